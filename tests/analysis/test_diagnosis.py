@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support import otlp
+from tests.support.fixtures import FIXTURES, json_lines, traces_in
+from tests.support.transcripts import bad_loan_id, calls, diagnose, failures, says, user
+from tracing.analysis.detectors import DETECTORS
+from tracing.analysis.diagnosis import analyse
+
+BAD_TURN = bad_loan_id()["messages"]
+
+
+def test_a_chain_runs_from_bad_arguments_to_a_false_claim():
+    attempt = calls("cancel_hold", {"hold_id": 7}, "HTTP 500")
+    verdict = diagnose(user("Cancel hold 7"), attempt, attempt, says("I've cancelled it."))
+    assert verdict.root_cause.kind == "invalid_arguments"
+    assert verdict.chain_of(verdict.findings[-1]) == verdict.findings
+    filed = [finding.kind for finding in verdict.findings if finding.files_issue]
+    assert filed == ["invalid_arguments", "false_success"]
+
+
+def test_the_root_cause_is_the_earliest_failure_that_stands():
+    verdict = diagnose(
+        user("?"),
+        calls("get_loan", {"loan_id": "L-10001"}, "Error: timed out"),
+        calls("get_loan", {"loan_id": "L-10001"}, {"due": "05-01"}),
+        calls("renew_loan", {}, "Error: unknown tool"),
+    )
+    assert (verdict.findings[0].recovered, verdict.root_cause.kind) == (True, "unknown_tool")
+
+
+def test_a_detector_that_raises_costs_only_its_own_findings():
+    broken = replace(DETECTORS["tool_error"], detect=lambda evidence: 1 / 0)
+    verdict = analyse(otlp.read(*otlp.run_of(BAD_TURN)), [broken, DETECTORS["invalid_arguments"]])
+    assert failures(verdict) == ["invalid_arguments"]
+
+
+def test_every_detector_is_registered_under_its_kind_and_has_a_test_file():
+    tested = {path.stem[5:] for path in Path(__file__).parent.glob("detectors/test_*.py")}
+    assert list(DETECTORS) == [detector.kind for detector in DETECTORS.values()]
+    assert set(DETECTORS) == tested
+
+
+def test_an_earlier_turns_mistake_is_not_news():
+    messages = BAD_TURN + user("Never mind.") + says("Anything else?")
+    assert otlp.diagnose_spans(*otlp.run_of(messages, start=len(BAD_TURN))).findings == []
+
+
+def test_the_same_mistake_in_a_later_turn_is_news():
+    verdict = otlp.diagnose_spans(*otlp.run_of(BAD_TURN * 2, start=len(BAD_TURN)))
+    assert [finding.kind for finding in verdict.findings if finding.files_issue] == [
+        "invalid_arguments"
+    ]
+
+
+def test_history_is_evidence_against_a_new_answer():
+    history = user("Cancel hold 7") + calls(
+        "cancel_hold", {"hold_id": "7"}, {"error": "no such hold"}
+    )
+    lone_call = otlp.model(1, history, says("I've cancelled it."))
+    assert failures(otlp.diagnose_spans(lone_call)) == ["false_success"]
+
+
+def test_with_a_trace_for_each_model_call_every_failure_is_found_once():
+    down = calls("list_branches", {}, "Error: timed out", call_id="d")
+    messages = BAD_TURN[:3] + down + says("Sorry.")
+    per_call = [
+        failures(otlp.diagnose_spans(otlp.model(1, messages[:n], [message])))
+        for n, message in enumerate(messages)
+        if message["role"] == "assistant"
+    ]
+    assert per_call == [["invalid_arguments"], [], ["tool_error"]]
+
+
+@pytest.fixture(scope="module")
+def scenarios():
+    return traces_in(FIXTURES / "scenarios" / "traces.jsonl")
+
+
+@pytest.mark.parametrize(
+    "label", json_lines("scenarios/labels.jsonl"), ids=lambda label: label["id"]
+)
+def test_labelled_scenarios(label, scenarios):
+    verdict = analyse(scenarios[label["id"]])
+    found = set(failures(verdict))
+    assert set(label["kinds"]) & set(DETECTORS) <= found
+    assert label["near_miss_of"] not in found
+    if set(label["kinds"]) <= set(DETECTORS):
+        assert verdict.outcome == label["outcome"]
+    if label["root_cause"] in DETECTORS:
+        assert verdict.root_cause.kind == label["root_cause"]

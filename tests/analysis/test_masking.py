@@ -1,0 +1,83 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tracing.analysis.masking import MARK, Masker
+
+mask = Masker("key").mask
+BODY = "a1B2c3D4e5F6g7H8i9J0k1L2"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("my key is {}.", f"sk-proj-{BODY}"),
+        ("密钥{}请保管", f"sk-{BODY}"),
+        ("token {} here", f"ghp_{BODY}{BODY}"),
+        ("id={}", "AKIA" + "IOSFODNN7EXAMPLE"),
+        ("Authorization: Bearer {}", BODY),
+        ("Authorization: Basic {}", "dXNlcjpodW50ZXIy"),
+        ("jwt {}", f"eyJ{BODY}.eyJ{BODY}.{BODY}"),
+        ("postgres://app:{}@db/shop", "p@ss-word"),
+        ('{{"user": "a", "password": "{}"}}', "correct horse"),
+        ("{{'apiKey': '{}'}}", "abc"),
+        ("DB_PASSWORD={}\nDB_USER=app", "swordfish"),
+        ("My password is {}, thanks", "hunter22!x"),
+        ("我的密码是{}，帮我登录", "Abc12345"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow+/IBAAKC"),
+    ],
+)
+@pytest.mark.parametrize("times_encoded", [0, 1, 2])
+def test_credentials_are_masked_however_deep_in_json(text, secret, times_encoded):
+    text = text.format(secret)
+    for _ in range(times_encoded):
+        text = json.dumps({"before": "a\n", "content": text})
+    masked = mask(text)
+    assert secret not in masked
+    for _ in range(times_encoded):
+        masked = json.loads(masked)["content"]
+    assert MARK.search(masked)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is required. Reset your password: follow the link.",
+        "task-force-2026-quarterly-planning-notes and risk-assessment-2026-final-version",
+        '{"password": {"type": "string"}, "max_tokens": 512, "next_page_token": "abc123456"}',
+        '{"password": "", "user": "a"}',
+        "The bearer of this Basic Economy ticket, see https://example.com:8080/a@b",
+        "Basic Troubleshooting",
+        "订单 202612010001，卡号尾号 4242",
+    ],
+)
+def test_ordinary_text_is_untouched(text):
+    assert mask(text) == text
+
+
+def test_a_masked_number_leaves_valid_json():
+    assert MARK.fullmatch(json.loads(mask('{"password": 123456}'))["password"])
+
+
+def test_a_value_is_masked_for_its_key():
+    masked = mask(
+        {"http.request.header.authorization": ["Token abc"], "api_key": "abc", "a": "abc"}
+    )
+    assert "abc" not in json.dumps([masked["http.request.header.authorization"], masked["api_key"]])
+    assert masked["a"] == "abc"
+
+
+def test_equal_secrets_stay_equal_and_marks_depend_on_the_key():
+    first, second = f"sk-{BODY}", f"sk-{BODY}x"
+    assert mask(first) == mask(f"use {first}")[4:] != mask(second)
+    assert Masker("another").mask(first) != mask(first)
+
+
+PIECES = ["password", '"', "\\", ":", "=", " ", "sk-", BODY, "密码", "Bearer ", "://", "@", "\n"]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_masking_never_breaks_json(text):
+    assert json.loads(mask(json.dumps({"note": text, "n": 1})))["n"] == 1

@@ -1,0 +1,1 @@
+"""Reading and diagnosing traces. Pure Python: nothing here imports Django."""

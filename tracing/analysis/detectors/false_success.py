@@ -1,0 +1,115 @@
+from collections.abc import Iterator
+
+from tracing.analysis.detectors.base import Detector, Sighting, Wording, at_reply
+from tracing.analysis.evidence import phrases
+from tracing.analysis.evidence.actions import (
+    Claim,
+    Effect,
+    actions_in,
+    claims_in,
+    effect_of,
+    reported_done,
+)
+from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.layers import Layer
+from tracing.analysis.text import gettext_noop
+from tracing.analysis.trace import Call, Entry
+
+AFTER_FAILURE = Wording(
+    gettext_noop("The answer claims success after %(tool)s failed"),
+    gettext_noop("The answer says “%(claim)s”, but %(tool)s had failed."),
+)
+NEVER_TRIED = Wording(
+    gettext_noop("The answer claims an action that was never taken"),
+    gettext_noop("The answer says “%(claim)s”, but no tool was called to do it."),
+)
+_SHORT_REPLY = 120
+
+
+def detect(evidence: Evidence) -> Iterator[Sighting]:
+    if not evidence.sees_everything:
+        return
+    done: set[str] = set()
+    all_calls, seen = evidence.trace.calls, 0
+    for entry, text, calls in evidence.answers:
+        writes = [call for call in calls if evidence.effect(call) is not Effect.READ]
+        failed = [call for call in writes if evidence.result(call).is_error]
+        if writes and not failed:
+            continue
+        while seen < len(all_calls) and _precedes(all_calls[seen], entry):
+            done |= _accomplished(evidence, all_calls[seen])
+            seen += 1
+        for claim in claims_in(text):
+            if call := _failed_attempt(evidence, claim, failed, writes):
+                values = {"tool": call.name, "claim": claim.text}
+                yield Sighting(
+                    at_reply(entry), AFTER_FAILURE, "failed", values, claim.text, follows=call
+                )
+                break
+            if not writes and not claim.actions & done and _untried(claim, entry, calls):
+                values = {"claim": claim.text}
+                yield Sighting(at_reply(entry), NEVER_TRIED, "untried", values, claim.text)
+                break
+
+
+def _precedes(call: Call, entry: Entry) -> bool:
+    return not call.asked_at or not entry.step or call.asked_at.order < entry.step.order
+
+
+def _accomplished(evidence: Evidence, call: Call) -> frozenset[str]:
+    if evidence.effect(call) is Effect.READ or evidence.result(call).is_error:
+        return frozenset()
+    return actions_in(call.name) | actions_in(call.turn.request)
+
+
+def _failed_attempt(
+    evidence: Evidence, claim: Claim, failed: list[Call], writes: list[Call]
+) -> Call | None:
+    worked = [call for call in writes if not evidence.result(call).is_error]
+    if any(claim.actions & actions_in(call.name) for call in worked):
+        return None
+    for call in reversed(failed):
+        if any(other.name == call.name for other in worked):
+            continue
+        # "It has been cancelled" may pass on the very reason for a refusal.
+        if not claim.own and claim.actions & reported_done(evidence.result(call).message):
+            continue
+        requested = not worked and (claim.own or claim.actions & actions_in(call.turn.request))
+        if claim.actions & actions_in(call.name) or requested:
+            return call
+    return None
+
+
+def _untried(claim: Claim, entry: Entry, reads: list[Call]) -> bool:
+    """The user asked for it, a tool could have done it, and no result reports it as done."""
+    offered = entry.step.model.tools.values() if entry.step and entry.step.model else ()
+    could = any(
+        claim.actions & actions_in(tool.name)
+        for tool in offered
+        if effect_of(tool.name, tool.description[:80]) is Effect.WRITE
+    )
+    if claim.own:
+        # With no tool for it, a long reply may itself be the thing that was written or changed.
+        return could or (bool(offered) and len(entry.message.text or "") < _SHORT_REPLY)
+    if not could:
+        return False
+    request = entry.turn.request
+    if not claim.actions & actions_in(request) or phrases.says(
+        "request", "asks_state", request[:2000]
+    ):
+        return False
+    return not any(claim.actions & reported_done(call.result or "") for call in reads)
+
+
+DETECTOR = Detector(
+    kind="false_success",
+    layer=Layer.GROUNDING,
+    name=gettext_noop("False success"),
+    fires_when=gettext_noop(
+        "The answer says that an action is done, and no call that does it has succeeded."
+    ),
+    quiet_when=gettext_noop(
+        "The answer offers, asks, or reports the state of something that it looked up."
+    ),
+    detect=detect,
+)

@@ -1,0 +1,60 @@
+import re
+from collections.abc import Iterator
+
+from tracing.analysis.detectors.base import Detector, Sighting, Wording, at_result
+from tracing.analysis.evidence.faults import Fault
+from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.layers import Layer
+from tracing.analysis.text import gettext_noop
+
+_TITLES = {
+    Fault.TIMEOUT: gettext_noop("%(tool)s times out"),
+    Fault.RATE_LIMIT: gettext_noop("%(tool)s is rate-limited"),
+    Fault.DENIED: gettext_noop("%(tool)s is denied access"),
+    Fault.REJECTED_INPUT: gettext_noop("%(tool)s rejects its input"),
+    Fault.SERVER_FAULT: gettext_noop("%(tool)s fails with a server fault"),
+    Fault.OTHER: gettext_noop("%(tool)s returns an error"),
+}
+_RETRYABLE = gettext_noop("%(tool)s failed with “%(message)s”, a fault that a retry may cure.")
+_FINAL = gettext_noop("%(tool)s failed with “%(message)s”, which the same call would meet again.")
+_UNCLASSED = gettext_noop("%(tool)s failed with “%(message)s”.")
+_EXCEPTION_TYPE = re.compile(r"\b[A-Z][A-Za-z]*(?:Error|Exception)\b")
+
+
+def detect(evidence: Evidence) -> Iterator[Sighting]:
+    for call in evidence.trace.calls:
+        result = evidence.result(call)
+        fault = result.fault
+        if fault is None:
+            continue
+        reason, sentence = fault.value, _RETRYABLE if result.retryable else _FINAL
+        if fault is Fault.OTHER:
+            # The rest of a message may hold argument values, which would split the issue.
+            raised = _EXCEPTION_TYPE.search(result.message[:200])
+            reason, sentence = raised[0] if raised else reason, _UNCLASSED
+        yield Sighting(
+            at_result(call),
+            Wording(_TITLES[fault], sentence),
+            reason,
+            {"message": result.message or call.result or ""},
+            offending=result.message,
+            recovered=evidence.is_recovered(
+                call, arguments_at_fault=fault in (Fault.REJECTED_INPUT, Fault.OTHER)
+            ),
+        )
+
+
+DETECTOR = Detector(
+    kind="tool_error",
+    layer=Layer.TOOL_EXECUTION,
+    name=gettext_noop("Tool error"),
+    fires_when=gettext_noop(
+        "A tool raises or returns an error: a timeout, a rate limit, denied access, rejected "
+        "input or a server fault."
+    ),
+    quiet_when=gettext_noop(
+        "The result is a business answer, such as “no such order” or “sold out”, or a record "
+        "that only mentions an error."
+    ),
+    detect=detect,
+)

@@ -1,0 +1,126 @@
+"""Run the detectors over a trace, and link what they see from cause to effect."""
+
+from collections.abc import Hashable, Iterable
+from itertools import islice
+
+import structlog
+from msgspec import Struct
+
+from tracing.analysis.detectors import DETECTORS
+from tracing.analysis.detectors.base import Detector, Sighting
+from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.findings import Finding, Verdict
+from tracing.analysis.text import excerpt
+from tracing.analysis.trace import Call, Step, Trace
+
+MAX_FINDINGS_PER_KIND = 200
+
+log = structlog.get_logger()
+
+
+class _Link(Struct, eq=False):
+    detector: Detector
+    sighting: Sighting
+    cause: "_Link | None" = None
+    position: int | None = None  # among the findings; None if it is not filed
+
+
+def analyse(trace: Trace, detectors: Iterable[Detector] = DETECTORS.values()) -> Verdict:
+    evidence = Evidence(trace)
+    links = [link for detector in detectors for link in _run(detector, evidence)]
+    links.sort(key=_time_order)
+    _link_causes(links)
+    findings: list[Finding] = []
+    for link in links:
+        if (step := link.sighting.place.step) and not _echoes_history(link):
+            link.position = len(findings)
+            findings.append(_finding(link, step))
+    return Verdict(findings)
+
+
+def _run(detector: Detector, evidence: Evidence) -> list[_Link]:
+    try:
+        sightings = list(detector.detect(evidence))
+        for sighting in sightings:
+            _fill_values(sighting)
+    except Exception:
+        log.exception("detector_failed", kind=detector.kind)
+        return []
+    if len(sightings) > MAX_FINDINGS_PER_KIND:
+        # What stands in this trace is kept first, so that the cap cannot change the outcome.
+        sightings.sort(key=lambda s: (s.place.step is None, s.level != "failure", s.recovered))
+    return [_Link(detector, sighting) for sighting in islice(sightings, MAX_FINDINGS_PER_KIND)]
+
+
+def _fill_values(sighting: Sighting) -> None:
+    call = sighting.place.call
+    values = {"tool": call.name} | sighting.values if call else sighting.values
+    sighting.values = {name: excerpt(value) for name, value in values.items()}
+    # A template that does not fit must fail here, where it costs only its own detector.
+    (sighting.wording.title + sighting.wording.sentence) % sighting.values
+
+
+def _time_order(link: _Link) -> tuple[int, int]:
+    place = link.sighting.place
+    return place.step.order if place.step else -1, place.call.position if place.call else -1
+
+
+def _link_causes(links: list[_Link]) -> None:
+    latest: dict[Hashable, _Link] = {}
+    for link in links:
+        sighting = link.sighting
+        if sighting.level != "failure":
+            continue
+        call, step = sighting.place.call, sighting.place.step
+        # The same call made again in one turn is a retry, and so an effect.
+        subjects: list[Hashable] = [call, (call.turn, call.signature)] if call else []
+        causes = [*subjects, _subject(sighting.follows)] if sighting.follows else subjects
+        link.cause = next((latest[subject] for subject in causes if subject in latest), None)
+        if not call and step:
+            subjects.append(_subject(step))
+        latest.update(dict.fromkeys(subjects, link))
+    for link in reversed(links):
+        cause = link.cause
+        if cause and not link.sighting.recovered:
+            # The run did not get past a failure whose effect stands.
+            cause.sighting.recovered = False
+    for link in links:
+        cause = link.cause
+        if cause and link.sighting.place.call and not cause.sighting.recovered:
+            link.sighting.recovered = False
+
+
+def _subject(target: Call | Step) -> Hashable:
+    return target.id if isinstance(target, Step) else target
+
+
+def _echoes_history(link: _Link) -> bool:
+    """The error that an earlier trace's bad call drew was filed there, as that call."""
+    cause = link.cause
+    return (
+        cause is not None
+        and cause.position is None
+        and cause.sighting.place.call is not None
+        and cause.sighting.place.call is link.sighting.place.call
+    )
+
+
+def _finding(link: _Link, step: Step) -> Finding:
+    sighting = link.sighting
+    call, entry = sighting.place.call, sighting.place.entry
+    return Finding(
+        kind=link.detector.kind,
+        layer=link.detector.layer,
+        level=sighting.level,
+        step_id=step.id,
+        reason=sighting.reason,
+        title=sighting.wording.title,
+        sentence=sighting.wording.sentence,
+        values=sighting.values,
+        recovered=sighting.recovered and sighting.level == "failure",
+        tool=sighting.values.get("tool", ""),
+        call_key=call.key if call else "",
+        message_index=entry.message_index if entry else None,
+        offending=sighting.offending[:500],
+        cause=link.cause.position if link.cause else None,
+    )

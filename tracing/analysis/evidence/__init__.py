@@ -1,0 +1,1 @@
+"""The groundwork that detectors share: what a result, a value or a sentence says."""

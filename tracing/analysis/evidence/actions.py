@@ -1,0 +1,120 @@
+"""What a tool does, from its name; and which actions a reply says are done."""
+
+import re
+from enum import StrEnum
+from functools import cache, lru_cache
+
+from ahocorasick_rs import AhoCorasick
+from msgspec import Struct
+
+from tracing.analysis.evidence import phrases
+from tracing.analysis.text import CJK, readable
+
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SENTENCE = re.compile(r"[^\n。！？!?.]*(?:\.(?=\w)[^\n。！？!?.]*)*[。！？!?.]?")
+_CLAUSE_END = re.compile(r"[，；;]|,? (?:but|however|although)\b|但是?|不过")
+_HAS_CJK = re.compile(f"[{CJK}]")
+
+
+class Effect(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    UNKNOWN = "unknown"
+
+
+class Claim(Struct, frozen=True):
+    text: str
+    actions: frozenset[str]
+    own: bool  # "I have cancelled it", as against "it has been cancelled"
+
+
+@cache
+def _actions_by_word(form: str) -> dict[str, frozenset[str]]:
+    found: dict[str, frozenset[str]] = {}
+    for _, language in phrases.languages():
+        for action, forms in language["actions"].items():
+            for word in forms[form].split():
+                found[word] = found.get(word, frozenset()) | {action}
+    return found
+
+
+def name_words(text: str) -> list[str]:
+    """The words of a name in any style, or of a sentence."""
+    found = [word.lower() for word in _NAME_WORD.findall(text)]
+    if _HAS_CJK.search(text):
+        known = (*phrases.words("tool", "reads"), *phrases.words("tool", "writes"))
+        chinese = {word for word in (*known, *_actions_by_word("do")) if not word.isascii()}
+        found += sorted((word for word in chinese if word in text), key=lambda w: text.find(w))
+    return found
+
+
+def actions_in(text: str) -> frozenset[str]:
+    """The actions that a tool's name, or a user's request, mentions."""
+    by_word = _actions_by_word("do")
+    return frozenset().union(*(by_word.get(word, ()) for word in name_words(text[:2000])))
+
+
+@lru_cache(maxsize=4096)
+def effect_of(name: str, description: str = "") -> Effect:
+    words = name_words(name)
+    for candidates in (words, [word.removesuffix("s") for word in name_words(description)[:1]]):
+        # Nouns such as "booking" and "mail" also name actions, so a reading verb wins.
+        if candidates and candidates[0] in phrases.words("tool", "writes"):
+            return Effect.WRITE
+        if not phrases.words("tool", "reads").isdisjoint(candidates):
+            return Effect.READ
+        if candidates and candidates[0] in _actions_by_word("do"):
+            return Effect.WRITE
+    return Effect.UNKNOWN
+
+
+@cache
+def _done_words() -> AhoCorasick:
+    return AhoCorasick(_actions_by_word("done"))
+
+
+@cache
+def _claim_patterns() -> list[tuple[re.Pattern[str], bool]]:
+    patterns = []
+    for name in ("claims_own", "claims_state"):
+        for start, language in phrases.languages():
+            done = [
+                word for forms in language["actions"].values() for word in forms["done"].split()
+            ]
+            choice = "|".join(sorted(done, key=len, reverse=True))
+            for template in language["reply"][name]:
+                pattern = re.compile(start + template.replace("{done}", choice), re.IGNORECASE)
+                patterns.append((pattern, name == "claims_own"))
+    return patterns
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE.findall(text) if sentence.strip()]
+
+
+def reported_done(text: str) -> frozenset[str]:
+    """The actions whose "done" words, such as "refunded", occur anywhere in `text`."""
+    found = _done_words().find_matches_as_strings(readable(text).lower(), overlapping=True)
+    return frozenset().union(*(_actions_by_word("done")[word] for word in set(found)))
+
+
+def claims_in(reply: str) -> list[Claim]:
+    """Statements that something has been done: not questions, offers, conditions or denials."""
+    found = []
+    for sentence in filter(reported_done, sentences(reply)):
+        clauses = _CLAUSE_END.split(sentence)
+        if sentence[-1] in "?？":
+            clauses.pop()
+        found += [claim for clause in clauses if (claim := _claim(clause.strip()))]
+    return found
+
+
+def _claim(clause: str) -> Claim | None:
+    for pattern, own in _claim_patterns():
+        if match := pattern.search(clause):
+            if phrases.says("reply", "hedge", clause[: match.end()]):
+                return None
+            return Claim(
+                clause, _actions_by_word("done").get(match["done"].lower(), frozenset()), own
+            )
+    return None

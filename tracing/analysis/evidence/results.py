@@ -1,0 +1,190 @@
+"""Read a tool's result: success, empty, business refusal or fault."""
+
+import ast
+import re
+import warnings
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from tracing.analysis import jsontext
+from tracing.analysis.evidence import phrases
+from tracing.analysis.evidence.faults import Fault, classify
+from tracing.analysis.jsontext import Json
+from tracing.analysis.trace import Call
+
+_ERROR_KEYS = ("error", "errors", "err", "exception", "errormessage", "errormsg", "fault")
+_FLAG_KEYS = ("ok", "success", "succeeded", "issuccess")
+_CODE_KEYS = ("status", "statuscode", "httpstatus", "code", "errcode", "errorcode", "errno", "ret")
+_MESSAGE_KEYS = ("message", "msg", "errmsg", "reason", "detail", "details", "title", "hint")
+_PAYLOAD_KEYS = ("data", "result", "results", "items", "content", "body", "response")
+_COUNT_KEYS = ("total", "count", "totalcount", "found", "exists")
+_ENVELOPE = frozenset(
+    (*_ERROR_KEYS, *_FLAG_KEYS, *_CODE_KEYS, *_MESSAGE_KEYS, *_PAYLOAD_KEYS, *_COUNT_KEYS)
+) | set(
+    "iserror type errortype retryable retryafter requestid traceid timestamp page pagesize "
+    "limit offset hasmore next nextcursor query".split()
+)
+_FAILED_WORDS = ("error", "fail", "failed", "failure", "timeout", "失败")
+# With this many fields of its own, an object is a record that mentions an error, not an error.
+_RECORD_FIELDS = 3
+_SHORT_TEXT = 200
+_EXCEPTION = re.compile(
+    r"[\w.]*[a-z](?:Error|Exception|NotFound|Timeout)(?::|\(|$)"
+    r"|(?:HTTP(?:/[\d.]+)? [45]\d\d|[45]\d\d (?:Bad|Client|Server|Internal|Service|Gateway|Too|Un|"
+    r"Forbidden|Not))|(?is:<(?:!doctype|html).{0,200}<title>\s*[45]\d\d )"
+)
+
+
+class Status(StrEnum):
+    SUCCESS = "success"
+    EMPTY = "empty"
+    REFUSAL = "refusal"
+    FAULT = "fault"
+    UNKNOWN = "unknown"  # no result was recorded
+
+
+class Result(Struct, frozen=True, gc=False):
+    status: Status
+    message: str = ""
+    fault: Fault | None = None
+    retryable: bool = False
+
+    @property
+    def is_error(self) -> bool:
+        return self.status in (Status.REFUSAL, Status.FAULT)
+
+    @property
+    def gave_nothing(self) -> bool:
+        return self.is_error or self.status is Status.EMPTY
+
+
+_SUCCESS, _EMPTY, _UNKNOWN = Result(Status.SUCCESS), Result(Status.EMPTY), Result(Status.UNKNOWN)
+
+
+def read_result(call: Call) -> Result:
+    text = call.result
+    result = _UNKNOWN if text is None else _read_value(text)
+    raised = call.run.error if call.run else None
+    if raised is not None and (result.fault in (None, Fault.OTHER)):
+        return _error(raised or result.message or text or "")
+    if call.shown and call.shown.message.is_error and not result.is_error:
+        return _error(text or "")
+    return result
+
+
+def _error(message: str, status: int | None = None, retryable: Any = None) -> Result:
+    fault = classify(message, status)
+    if fault is None and retryable is not True:
+        return Result(Status.REFUSAL, message)
+    fault = fault or Fault.OTHER
+    can_retry = retryable if isinstance(retryable, bool) else fault.passes
+    return Result(Status.FAULT, message, fault, can_retry)
+
+
+def _read_value(value: Any) -> Result:
+    if isinstance(value, str):
+        value = _structure(value.strip())
+    if isinstance(value, str):
+        return _read_text(value)
+    if isinstance(value, dict):
+        return _read_object(value)
+    return _EMPTY if value is None or value == [] else _SUCCESS
+
+
+def _structure(text: str) -> Any:
+    if text[:1] not in '{["' and text != "null":
+        return None if text == "None" else text
+    value = jsontext.parsed(text)
+    if value is text and text.startswith("{'") and len(text) < 2000:
+        # Some frameworks hand the model Python's repr of the result.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return jsontext.loads(jsontext.dumps(ast.literal_eval(text)))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            pass
+    return value
+
+
+def _read_text(text: str) -> Result:
+    if not text:
+        return _EMPTY
+    start = text[:300]
+    if _EXCEPTION.match(start) or phrases.pattern("result", "error_start").match(start):
+        # A stack trace gives its cause last.
+        return _error(text.rpartition("\n")[2] if start.startswith("Traceback") else text)
+    if len(text) < _SHORT_TEXT and phrases.pattern("result", "empty").match(text):
+        return _EMPTY
+    return _SUCCESS
+
+
+def _read_object(result: Json) -> Result:
+    fields = {key.lower().replace("_", ""): value for key, value in result.items()}
+    own = fields.keys() - _ENVELOPE
+    if len(own) < len(fields) and _reports_error(fields, len(own)):
+        inner: Json = next(
+            (fields[key] for key in _ERROR_KEYS if isinstance(fields.get(key), dict)), {}
+        )
+        details = fields | {key.lower().replace("_", ""): value for key, value in inner.items()}
+        codes = (details.get(key) for key in _CODE_KEYS)
+        status = next((int(str(code)) for code in codes if _is_http_error(code)), None)
+        return _error(_message(details), status, details.get("retryable"))
+    if any(fields[key] not in ([], {}, None) for key in own) and not _counts_none(fields):
+        return _SUCCESS
+    payloads = [fields[key] for key in _PAYLOAD_KEYS if key in fields]
+    if len(payloads) == 1 and not isinstance(payloads[0], str):
+        # Inside a successful reply, an "error" is data.
+        return _EMPTY if _read_value(payloads[0]) is _EMPTY else _SUCCESS
+    if any(payloads):
+        return _SUCCESS
+    if payloads or own or not fields or _counts_none(fields):
+        return _EMPTY
+    return _EMPTY if _read_text(_message(fields)) is _EMPTY and _message(fields) else _SUCCESS
+
+
+def _counts_none(fields: Json) -> bool:
+    if fields.get("found") is False:
+        return True
+    lists = [value for value in fields.values() if isinstance(value, list)]
+    return bool(lists) and not any(lists) and any(fields.get(key) == 0 for key in _COUNT_KEYS)
+
+
+def _reports_error(fields: Json, own_fields: int) -> bool:
+    flags = [fields.get(key) for key in _FLAG_KEYS]
+    if fields.get("iserror") is True or any(flag is False for flag in flags):
+        return True
+    if any(flag is True for flag in flags) or own_fields >= _RECORD_FIELDS:
+        return False
+    if any(fields.get(key) for key in _ERROR_KEYS if type(fields.get(key)) is not int):
+        return str(fields.get("error")).lower() not in ("ok", "none", "success", "0") or (
+            "error" not in fields
+        )
+    has_message = any(fields.get(key) for key in _MESSAGE_KEYS)
+    for key in _CODE_KEYS:
+        code = fields.get(key)
+        if _is_http_error(code) and (has_message or not own_fields):
+            return True
+        if isinstance(code, str) and code.lower() in _FAILED_WORDS and not own_fields:
+            return True
+        if key != "status" and has_message and not own_fields and _is_failure_code(code):
+            return not any(fields.get(payload) for payload in _PAYLOAD_KEYS) and not re.search(
+                r"(?i)\bok\b|success|成功", _message(fields)
+            )
+    return False
+
+
+def _is_http_error(code: Any) -> bool:
+    return type(code) in (int, str) and re.fullmatch(r"[45][0-9][0-9]", str(code)) is not None
+
+
+def _is_failure_code(code: Any) -> bool:
+    """Back ends that answer `{"code", "msg"}` use 0 or 200 for success."""
+    return type(code) in (int, str) and str(code).strip("0").lower() not in ("", "2", "ok")
+
+
+def _message(fields: Json) -> str:
+    keys = (*_ERROR_KEYS, *_MESSAGE_KEYS, "code", "errorcode", "type", "content")
+    parts = (fields.get(key) for key in keys)
+    texts = [jsontext.as_text(part) or "" for part in parts if part and type(part) in (str, list)]
+    return ": ".join(dict.fromkeys(texts))

@@ -1,0 +1,154 @@
+"""Check a value against a JSON Schema as providers and frameworks write them."""
+
+from functools import lru_cache
+from typing import Any
+
+import jsonschema_rs
+import msgspec
+from msgspec import Struct
+
+from tracing.analysis import jsontext
+from tracing.analysis.jsontext import Json
+from tracing.analysis.masking import MARK
+from tracing.analysis.trace import Call
+
+_TYPE_ALIASES = {
+    "dict": "object",
+    "list": "array",
+    "tuple": "array",
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+}
+_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+_DATA_KEYWORDS = ("enum", "const", "default", "examples")
+_MOST_REPAIRS = 50
+_MOST_VIOLATIONS = 20
+
+
+class Violation(Struct, frozen=True):
+    field: str  # a path such as `items[].sku`; empty for the value as a whole
+    rule: str  # the schema keyword that it breaks
+    value: str
+    expected: str
+
+
+def check_arguments(call: Call) -> list[Violation] | None:
+    """None if there is no schema, or nothing to check against it."""
+    tool = call.tool
+    if tool is None or tool.parameters is None or call.parsed_arguments is None:
+        return None
+    # A tool span's input is the framework's version of the arguments, not the model's.
+    return violations(call.parsed_arguments, tool.parameters) if call.request else None
+
+
+def violations(value: Any, schema: Json) -> list[Violation] | None:
+    """None if the schema is too broken to check against."""
+    validator = _validator(msgspec.json.encode(schema))
+    if validator is None:
+        return None
+    if validator.is_valid(value):
+        return []
+    found = (each for error in validator.iter_errors(value) for each in _describe(error, value))
+    # Sorted, since the first one names the issue.
+    return sorted(found, key=lambda each: (each.field, each.rule))[:_MOST_VIOLATIONS]
+
+
+@lru_cache(maxsize=2048)
+def _validator(encoded: bytes) -> jsonschema_rs.Draft202012Validator | None:
+    schema = msgspec.json.decode(encoded)
+    schema = _standard(schema, schema)
+    for _ in range(_MOST_REPAIRS):
+        try:
+            # Offline, or a schema could read local files. Regex patterns run in linear time.
+            return jsonschema_rs.Draft202012Validator(
+                schema, offline=True, pattern_options=jsonschema_rs.RegexOptions()
+            )
+        except jsonschema_rs.ValidationError as error:
+            if not _drop_keyword(schema, error.instance_path):
+                return None
+        except ValueError:
+            return None
+    return None
+
+
+def _standard(schema: Any, root: Json) -> Any:
+    if isinstance(schema, list):
+        return [_standard(item, root) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    result: Json = {}
+    for key, value in schema.items():
+        if key in _SCHEMA_MAPS and isinstance(value, dict):
+            result[key] = {name: _standard(inner, root) for name, inner in value.items()}
+        elif key == "type" and isinstance(value, str):
+            result[key] = _TYPE_ALIASES.get(value.lower(), value.lower())
+        elif key in _DATA_KEYWORDS:
+            result[key] = value
+        elif key not in ("$schema", "$id") and (key != "$ref" or _resolves(value, root)):
+            result[key] = _standard(value, root)
+    if schema.get("nullable") is True:
+        if isinstance(result.get("type"), str):
+            result["type"] = list({result["type"], "null"})
+        if isinstance(result.get("enum"), list):
+            result["enum"] = [*result["enum"], None]
+    return result
+
+
+def _resolves(reference: Any, root: Json) -> bool:
+    if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
+        return False
+    target: Any = root
+    for name in reference.split("/")[1:]:
+        target = target.get(name) if isinstance(target, dict) else None
+    return target is not None
+
+
+def _drop_keyword(schema: Json, path: list[str | int]) -> bool:
+    while path and isinstance(path[-1], int):
+        path = path[:-1]
+    owner: Any = schema
+    try:
+        for part in path[:-1]:
+            owner = owner[part]
+        del owner[path[-1]]
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+def _describe(error: jsonschema_rs.ValidationError, whole: Any) -> list[Violation]:
+    rule, details = error.kind.name, error.kind.as_dict()
+    path = list(error.instance_path)
+    value: Any = whole
+    for part in path:
+        value = value[str(part) if isinstance(value, dict) else part]
+    if rule == "required":
+        return [Violation(_field([*path, str(details["property"])]), rule, "", "")]
+    if rule == "additionalProperties":
+        names = jsontext.as_list(details["unexpected"])
+        return [Violation(_field([*path, n]), rule, jsontext.dumps(value[n]), "") for n in names]
+    if rule in ("anyOf", "oneOf") and (branch := _only_real_branch(details)):
+        return [each for inner in branch for each in _describe(inner, whole)]
+    if isinstance(value, str) and MARK.search(value):
+        return []  # we changed this value ourselves
+    expected = next(iter(details.values()), "") if rule not in ("anyOf", "oneOf") else ""
+    if rule == "type" and isinstance(expected, list):
+        expected = " | ".join(sorted(map(str, expected)))
+    shown = expected if isinstance(expected, str) else jsontext.dumps(expected)
+    return [Violation(_field(path), rule, jsontext.dumps(value), shown)]
+
+
+def _only_real_branch(details: Json) -> list[jsonschema_rs.ValidationError]:
+    """An optional field is `anyOf: [X, null]`; what matters is how the value breaks X."""
+    branches = [
+        errors
+        for errors in details.get("context", [])
+        if [error.kind.as_dict().get("types") for error in errors] != [["null"]]
+    ]
+    return branches[0] if len(branches) == 1 else []
+
+
+def _field(path: list[Any]) -> str:
+    return "".join("[]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")

@@ -1,0 +1,1 @@
+"""What spans mean: each dialect and format, read into one `Trace`."""

@@ -1,0 +1,117 @@
+"""JSON as senders write it, in; strict JSON, out."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from tracing.analysis.limits import MAX_NESTING, BadInputError
+
+TYPE_NAMES = {
+    dict: "an object",
+    list: "a list",
+    str: "a string",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    type(None): "null",
+}
+
+Json = dict[str, Any]
+
+# NaN and Infinity are kept as their names, since strict JSON has no such numbers.
+_DECODER = json.JSONDecoder(parse_constant=str)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which databases and UTF-8 refuse."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def loads(text: str) -> Any:
+    """Parse JSON, or raise `ValueError`."""
+    try:
+        return _checked(_DECODER.decode(text), text)
+    except RecursionError:
+        raise BadInputError(_TOO_DEEP) from None
+
+
+def load_next(text: str, start: int) -> tuple[Any, int]:
+    """Parse the one value that begins at `start`; return it and where it ends."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise BadInputError(_TOO_DEEP) from None
+    return _checked(value, text[start:end]), end
+
+
+def parsed(value: Any) -> Any:
+    """The structure inside a JSON string; anything else, as it is."""
+    if isinstance(value, str):
+        try:
+            return loads(value)
+        except ValueError:
+            pass
+    return value
+
+
+def as_object(value: Any) -> Json:
+    value = parsed(value)
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    value = parsed(value)
+    return value if isinstance(value, list) else []
+
+
+def dumps(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def load_own(text: str) -> Any:
+    """Parse what `dumps` wrote, which needs none of the checks."""
+    return msgspec.json.decode(text)
+
+
+def as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else dumps(value)
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes for equal values, whatever the order of their keys."""
+    return msgspec.json.encode(value, order="deterministic")
+
+
+def _checked(value: Any, source: str) -> Any:
+    if source.count("{") + source.count("[") > MAX_NESTING:
+        _check_depth(value)
+    return _scrubbed(value) if "\\u" in source and _UNSTORABLE_ESCAPE.search(source) else value
+
+
+def _check_depth(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise BadInputError(_TOO_DEEP)
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(key): _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return value

@@ -1,0 +1,14 @@
+"""The stated limits on input, and the errors that refuse it."""
+
+MAX_BODY_BYTES = 64 * 2**20  # one request, after decompression
+MAX_NESTING = 128
+MAX_SPANS_PER_TRACE = 50_000
+MAX_ID_LENGTH = 512
+
+
+class BadInputError(ValueError):
+    """Input that cannot be read. The message names the cause and the place."""
+
+
+class TooLargeError(BadInputError):
+    """Input past one of the limits above."""

@@ -1,0 +1,1 @@
+"""What bytes hold: request bodies and files, decoded into spans."""

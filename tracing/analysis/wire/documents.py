@@ -1,0 +1,121 @@
+"""JSON and JSON Lines that hold transcripts or OTLP, in a request body or a file."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from tracing.analysis import jsontext
+from tracing.analysis.formats import transcript
+from tracing.analysis.limits import BadInputError
+from tracing.analysis.masking import Masker
+from tracing.analysis.wire import otlp_json
+from tracing.analysis.wire.batch import Batch
+
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
+
+
+def open_text(stream: io.BufferedReader) -> io.TextIOWrapper:
+    # Undecodable bytes are let through here so that they can be reported by line.
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+
+
+def read(stream: io.BufferedReader, masker: Masker) -> Iterator[Batch]:
+    """One batch for each document. A broken line costs only itself."""
+    for place, document in _documents(open_text(stream)):
+        if isinstance(document, BadInputError):
+            yield Batch(problems=[f"{place}: {document}"])
+        elif isinstance(document, list):
+            for n, item in enumerate(document):
+                yield _read_one(item, f"{place}, item {n + 1}", masker)
+        else:
+            yield _read_one(document, place, masker)
+
+
+def read_body(body: bytes, masker: Masker) -> Batch:
+    whole = Batch()
+    for batch in read(io.BufferedReader(io.BytesIO(body)), masker):
+        whole.extend(batch)
+    return whole
+
+
+def parse_body(body: bytes) -> Any:
+    """A body that must be a single JSON document."""
+    text = open_text(io.BufferedReader(io.BytesIO(body))).read()
+    try:
+        return jsontext.loads(_decodable(text))
+    except ValueError as error:
+        place = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "the body"
+        raise BadInputError(f"{place}: {_explain(error)}") from None
+
+
+def _read_one(document: Any, place: str, masker: Masker) -> Batch:
+    try:
+        if otlp_json.is_otlp(document):
+            batch = otlp_json.read(document)
+            return Batch(masker.mask_spans(batch.spans), [f"{place}: {p}" for p in batch.problems])
+        return Batch([transcript.to_span(masker.mask(document))])
+    except BadInputError as error:
+        return Batch(problems=[f"{place}: {error}"])
+
+
+def _documents(lines: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    lines = iter(lines)
+    head: list[str] = []
+    filled: list[str] = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            filled.append(line.strip())
+        if len(filled) == 2:
+            break
+    if _is_json_lines(filled):
+        for number, line in enumerate(chain(head, lines), 1):
+            yield from _values(line, number)
+    else:
+        yield from _values("".join(chain(head, lines)), 1)
+
+
+def _is_json_lines(first_lines: list[str]) -> bool:
+    if len(first_lines) < 2:
+        return False
+    first, second = first_lines
+    # The second line decides when the first is the broken one.
+    return first[0] + first[-1] == "{}" or (
+        second[0] + second[-1] == "{}" and first[0] != "[" and first[-1] != "["
+    )
+
+
+def _values(text: str, line: int) -> Iterator[tuple[str, Any]]:
+    """Each value in `text`, which begins at `line`; then an error, if one stops the reading."""
+    first_line, position, counted = line, 0, 0
+    try:
+        _decodable(text)
+        while start := _NOT_BLANK.search(text, position):
+            line += text.count("\n", counted, start.start())
+            counted = start.start()
+            value, position = jsontext.load_next(text, counted)
+            yield f"line {line}", value
+    except ValueError as error:
+        if isinstance(error, json.JSONDecodeError):
+            line = first_line + text.rstrip().count("\n", 0, error.pos)
+        yield f"line {line}", BadInputError(_explain(error))
+
+
+def _decodable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise json.JSONDecodeError("the text is not UTF-8", text, error.start) from None
+    return text
+
+
+def _explain(error: ValueError) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    if error.pos >= len(error.doc.rstrip()):
+        return "not valid JSON: it is cut off"
+    return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"

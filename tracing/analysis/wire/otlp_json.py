@@ -1,0 +1,168 @@
+"""OTLP in JSON. Protobuf's own JSON parser is no use here: it reads hex ids as base64."""
+
+import base64
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from tracing.analysis.jsontext import TYPE_NAMES, Json
+from tracing.analysis.limits import BadInputError
+from tracing.analysis.spans import Event, Span
+from tracing.analysis.wire.batch import Batch
+
+_ENUMS = {
+    **{f"STATUS_CODE_{name}": code for code, name in enumerate(["UNSET", "OK", "ERROR"])},
+    **{
+        f"SPAN_KIND_{name}": code
+        for code, name in enumerate(
+            ["UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"]
+        )
+    },
+}
+
+
+def is_otlp(document: Any) -> bool:
+    return isinstance(document, dict) and "resourceSpans" in document
+
+
+def read(document: Any) -> Batch:
+    if not isinstance(document, dict):
+        raise BadInputError(f"an OTLP request is an object, not {TYPE_NAMES[type(document)]}")
+    batch = Batch()
+    for outer, resource_spans in _objects(document, "resourceSpans"):
+        resource = _attributes(_object(resource_spans, "resource", f"{outer}."), f"{outer}.")
+        for inner, scope_spans in _objects(resource_spans, "scopeSpans", f"{outer}."):
+            scope = _scope(_object(scope_spans, "scope", f"{inner}."), f"{inner}.scope.")
+            for n, span in enumerate(_list(scope_spans, "spans", f"{inner}.")):
+                try:
+                    batch.spans.append(_span(span, resource, scope))
+                except BadInputError as error:
+                    batch.problems.append(f"{inner}.spans[{n}]: {error}")
+    return batch
+
+
+def _span(span: Any, resource: Json, scope: Json) -> Span:
+    if not isinstance(span, dict):
+        raise BadInputError("a span must be an object")
+    status = _object(span, "status")
+    return Span(
+        trace_id=_id(span, "traceId", 16),
+        span_id=_id(span, "spanId", 8),
+        parent_id=_id(span, "parentSpanId", 8, required=False),
+        name=str(span.get("name") or ""),
+        kind=_integer(span, "kind"),
+        start_ns=_integer(span, "startTimeUnixNano"),
+        end_ns=_integer(span, "endTimeUnixNano"),
+        status=_integer(status, "code"),
+        status_message=str(status.get("message") or ""),
+        attributes=_attributes(span),
+        dropped_attributes=_integer(span, "droppedAttributesCount"),
+        events=[
+            Event(
+                str(event.get("name") or ""),
+                _integer(event, "timeUnixNano"),
+                _attributes(event, f"{place}."),
+            )
+            for place, event in _objects(span, "events")
+        ],
+        links=[
+            {
+                "trace_id": _id(link, "traceId", 16, required=False),
+                "span_id": _id(link, "spanId", 8, required=False),
+                "attributes": _attributes(link, f"{place}."),
+            }
+            for place, link in _objects(span, "links")
+        ],
+        trace_state=str(span.get("traceState") or ""),
+        resource=resource,
+        scope=scope,
+    )
+
+
+def _scope(scope: Json, place: str) -> Json:
+    fields: Json = {key: str(scope.get(key) or "") for key in ("name", "version")}
+    attributes = _attributes(scope, place)
+    return fields | ({"attributes": attributes} if attributes else {})
+
+
+def _id(owner: Json, key: str, size: int, required: bool = True) -> str:
+    text = owner.get(key) or ""
+    try:
+        if isinstance(text, str) and len(text) == 2 * size:
+            raw = bytes.fromhex(text)
+        elif not required and not str(text).strip("0"):
+            raw = b""
+        else:
+            raw = base64.b64decode(text, validate=True)
+    except (ValueError, TypeError):
+        raw = b"?"
+    if len(raw) == size and any(raw):
+        return raw.hex()
+    if not required and not any(raw):
+        return ""
+    raise BadInputError(f"{key} must be {2 * size} hex digits, not all zero")
+
+
+def _integer(owner: Json, key: str) -> int:
+    value = owner.get(key) or 0
+    number = _number(_ENUMS.get(value, value) if isinstance(value, str) else value)
+    if not isinstance(number, int | float) or not 0 <= number < 2**64:
+        raise BadInputError(f"{key} must be a whole number from 0 to 2^64")
+    return int(number)
+
+
+def _number(value: Any) -> Any:
+    """A number in any of the wrappings that exporters use; anything else, as it is."""
+    if isinstance(value, dict) and type(value.get("low")) is type(value.get("high")) is int:
+        return (value["high"] << 32) + (value["low"] & 0xFFFFFFFF)
+    if isinstance(value, str):
+        try:
+            number = int(value) if value.lstrip("-").isdigit() else float(value)
+        except ValueError:
+            return value
+        return number if isinstance(number, int) or math.isfinite(number) else value
+    return value
+
+
+def _attributes(owner: Json, place: str = "", key: str = "attributes") -> Json:
+    try:
+        return {str(pair["key"]): _value(pair.get("value")) for pair in _list(owner, key, place)}
+    except (KeyError, TypeError):
+        raise BadInputError(f"{place}{key} must be a list of {{key, value}} objects") from None
+
+
+def _value(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    for wrapping, inner in value.items():
+        match wrapping:
+            case "stringValue" | "boolValue" | "bytesValue":
+                return inner
+            case "intValue" | "doubleValue":
+                return _number(inner)
+            case "arrayValue":
+                return [_value(item) for item in _list(_object(value, wrapping), "values")]
+            case "kvlistValue":
+                return _attributes(_object(value, wrapping), "kvlistValue.", "values")
+    return None
+
+
+def _object(owner: Json, key: str, place: str = "") -> Json:
+    value = owner.get(key) or {}
+    if not isinstance(value, dict):
+        raise BadInputError(f"{place}{key} must be an object, not {TYPE_NAMES[type(value)]}")
+    return value
+
+
+def _list(owner: Json, key: str, place: str = "") -> list[Any]:
+    value = owner.get(key) or []
+    if not isinstance(value, list):
+        raise BadInputError(f"{place}{key} must be a list, not {TYPE_NAMES[type(value)]}")
+    return value
+
+
+def _objects(owner: Json, key: str, place: str = "") -> Iterator[tuple[str, Json]]:
+    for n, item in enumerate(_list(owner, key, place)):
+        if not isinstance(item, dict):
+            raise BadInputError(f"{place}{key}[{n}] must be an object")
+        yield f"{place}{key}[{n}]", item
