@@ -1,0 +1,17 @@
+"""Which projects a signed-in user may see and manage."""
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import QuerySet
+
+from accounts.models import Membership, Project, User
+
+
+def visible_projects(user: User | AnonymousUser) -> QuerySet[Project]:
+    if user.is_superuser:
+        return Project.objects.all()
+    return Project.objects.filter(memberships__user_id=user.pk or 0)
+
+
+def can_manage(user: User | AnonymousUser, project: Project) -> bool:
+    admins = project.memberships.filter(role=Membership.Role.ADMIN)
+    return user.is_superuser or admins.filter(user_id=user.pk or 0).exists()

@@ -1,0 +1,49 @@
+"""Project keys, as DRF uses them."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from accounts.keys import Grant, UnknownKeyError, authenticate
+from accounts.models import Scope
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Grant]:
+        try:
+            return None, authenticate(request.META.get("HTTP_AUTHORIZATION", ""))
+        except UnknownKeyError as error:
+            raise AuthenticationFailed(str(error)) from None
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasScope(BasePermission):
+    """Reading needs `read`. Anything else needs `write`, or the view's own `write_scope`."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        writing = getattr(view, "write_scope", Scope.WRITE)
+        if refusal := grant_of(request).refusal(
+            Scope.READ if request.method in SAFE_METHODS else writing
+        ):
+            raise PermissionDenied(refusal)
+        return True
+
+
+def grant_of(request: Request) -> Grant:
+    grant: Any = request.auth
+    assert isinstance(grant, Grant)
+    return grant
+
+
+class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = KeyAuthentication
+    name = "key"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,1 @@
+"""Repros and their replay. Pure Python: nothing here imports Django."""

@@ -1,0 +1,98 @@
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.api import grant_of
+from accounts.models import Scope
+from tracing.analysis.jsontext import storable
+from tracing.api import shapes
+from tracing.api.base import PageQuery, checked, page_shape, paged
+from tracing.ingest import door
+from tracing.ingest.body import read_body
+from tracing.models import Issue, Trace
+from tracing.traces import TraceFilter, find_traces, open_trace, status_of
+
+_TRANSCRIPT = {
+    "id": "run-1",
+    "messages": [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi!"}],
+}
+
+
+def trace_or_404(request: Request, external_id: str) -> Trace:
+    traces = Trace.objects.filter(project_id=grant_of(request).project_id)
+    row = traces.filter(external_id=storable(external_id)).first()
+    if row is None:
+        raise NotFound("This project has no trace with that id. A new one may still be pending.")
+    return row
+
+
+@extend_schema(tags=["status"])
+class StatusView(APIView):
+    @extend_schema(summary="Count what is stored and what is pending", responses=shapes.Status)
+    def get(self, request: Request) -> Response:
+        return Response(status_of(grant_of(request).project_id)._asdict())
+
+
+@extend_schema(tags=["traces"])
+class TracesView(APIView):
+    write_scope = Scope.INGEST
+
+    @extend_schema(
+        operation_id="traces_list",
+        summary="List traces, newest first",
+        parameters=[shapes.TraceQuery],
+        responses=page_shape(shapes.TraceSummary),
+    )
+    def get(self, request: Request) -> Response:
+        query = checked(shapes.TraceQuery, request.query_params)
+        wanted = TraceFilter(**{k: v for k, v in query.items() if k not in ("cursor", "limit")})
+        traces = find_traces(grant_of(request).project_id, wanted)
+        return paged(request, traces, "started_ms", shapes.trace_summary)
+
+    @extend_schema(
+        summary="Send one transcript, a list of them, or JSON Lines",
+        request={"application/json": OpenApiTypes.OBJECT},
+        examples=[OpenApiExample("A transcript", _TRANSCRIPT, request_only=True)],
+        responses={202: shapes.Receipt},
+    )
+    def post(self, request: Request) -> Response:
+        body = read_body(request._request)
+        ids, problems = door.accept_documents(grant_of(request).project_id, body)
+        listed = problems[: door.MOST_PROBLEMS_LISTED]
+        receipt = {"accepted": len(ids), "ids": ids, "rejected": len(problems), "problems": listed}
+        return Response(receipt, 202)
+
+
+@extend_schema(tags=["traces"])
+class TraceView(APIView):
+    @extend_schema(summary="Read a trace's verdict and steps", responses=shapes.TraceDetail)
+    def get(self, request: Request, id: str) -> Response:
+        return Response(shapes.trace_detail(open_trace(trace_or_404(request, id))))
+
+
+def _issues(request: Request) -> QuerySet[Issue]:
+    return Issue.objects.filter(project_id=grant_of(request).project_id)
+
+
+@extend_schema(tags=["issues"])
+class IssuesView(APIView):
+    @extend_schema(
+        operation_id="issues_list",
+        summary="List issues, largest first",
+        parameters=[PageQuery],
+        responses=page_shape(shapes.Issue),
+    )
+    def get(self, request: Request) -> Response:
+        return paged(request, _issues(request).filter(count__gt=0), "count", shapes.issue_json)
+
+
+@extend_schema(tags=["issues"])
+class IssueView(APIView):
+    @extend_schema(summary="Read an issue", responses=shapes.Issue)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(shapes.issue_json(get_object_or_404(_issues(request), pk=id)))

@@ -1,0 +1,1 @@
+"""From inbox rows to traces, findings, issues and counters."""

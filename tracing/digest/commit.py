@@ -1,0 +1,53 @@
+"""Write prepared changes in one short transaction."""
+
+from django.db import transaction
+from msgspec.structs import astuple
+
+from tracing.digest.filing import replace_findings
+from tracing.digest.prepare import Change
+from tracing.models import Chunk, Trace
+from tracing.storage import bulk, rows, search
+from tracing.storage.counters import Tally
+
+
+@transaction.atomic
+def commit(project_id: int, changes: list[Change]) -> list[str]:
+    """Return the ids of the traces that another worker changed meanwhile: they are not written."""
+    bulk.lock_project(project_id)
+    current = rows.find_revisions(project_id, [change.after.external_id for change in changes])
+    stale, fresh = [], []
+    for change in changes:
+        _, revision = current.get(change.after.external_id, (0, 0))
+        if revision == change.after.revision - 1:
+            fresh.append(change)
+        else:
+            stale.append(change.after.external_id)
+    _write_rows(project_id, fresh)
+    _write_chunks(fresh)
+    search.remove([c.after.id for c in fresh if c.analysis and c.before and c.before.analysed_ms])
+    search.add([(c.after.id, c.analysis.terms) for c in fresh if c.analysis])
+    tally = Tally(project_id)
+    for change in fresh:
+        tally.count_trace(change.after, +1)
+        if change.before:
+            tally.count_trace(change.before, -1)
+    replace_findings(project_id, [change for change in fresh if change.analysis], tally)
+    tally.write()
+    return stale
+
+
+def _write_rows(project_id: int, changes: list[Change]) -> None:
+    columns = rows.COLUMNS[:-1]
+    bulk.update(Trace, columns, [astuple(change.after) for change in changes if change.before])
+    new = {change.after.external_id: change.after for change in changes if not change.before}
+    bulk.insert(Trace, columns, [astuple(row)[:-1] for row in new.values()])
+    for external_id, (pk, _) in rows.find_revisions(project_id, new).items():
+        new[external_id].id = pk
+
+
+def _write_chunks(changes: list[Change]) -> None:
+    bulk.delete(
+        Chunk, "trace_id", [change.after.id for change in changes if change.replaces_chunks]
+    )
+    chunks = [(change.after.id, *change.chunk) for change in changes if change.chunk]
+    bulk.insert(Chunk, ["trace_id", "span_ids", "body"], chunks)

@@ -1,0 +1,151 @@
+"""Work out what new spans do to their traces. This is the CPU work, done in no transaction."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tracing.analysis.diagnosis import analyse
+from tracing.analysis.findings import Verdict
+from tracing.analysis.formats import transcript
+from tracing.analysis.formats.reader import is_complete, read_trace
+from tracing.analysis.limits import MAX_ID_LENGTH, MAX_SPANS_PER_TRACE
+from tracing.analysis.spans import Span, pack
+from tracing.analysis.terms import index_terms
+from tracing.analysis.text import excerpt
+from tracing.analysis.trace import Trace
+from tracing.clock import DAY, HOUR, SECOND, now_ms
+from tracing.storage import rows, search
+from tracing.storage.rows import TraceRow
+
+QUIET_MS = 10 * SECOND
+_QUIET_AFTER_ROOT_MS = SECOND
+_FIRST_LOOK_MS = 30 * SECOND  # at a trace that is never quiet; the interval then doubles
+_SMALL_TRACE = 500  # spans; up to this, each late span is analysed at once
+_EARLIEST_MS = 1_262_304_000_000  # 2010: a time before this is a mistake of units
+_LONGEST_RUN_MS = 365 * DAY
+_LABEL_LENGTH = 200
+
+
+class Analysis(Struct, gc=False):
+    verdict: Verdict
+    terms: tuple[str, str | bytes]
+    conversation_digests: list[int]
+
+
+class Change(Struct, gc=False):
+    """What to write for one trace, if its row is still `before`."""
+
+    before: TraceRow | None
+    after: TraceRow
+    chunk: tuple[str, bytes] | None = None
+    replaces_chunks: bool = False
+    analysis: Analysis | None = None
+
+
+def prepare(
+    project_id: int, incoming: dict[str, list[Span]], received_ms: int, analyse_now: bool
+) -> list[Change]:
+    stored = rows.find_rows(project_id, incoming)
+    known = rows.find_span_ids(row.id for row in stored.values())
+    planned: list[tuple[Change, list[Span], bool]] = []
+    for external_id, spans in incoming.items():
+        before = stored.get(external_id)
+        if before:
+            spans = [span for span in spans if span.span_id not in known[before.id]]
+        if spans or (before and analyse_now and before.due_ms is not None):
+            after = before or TraceRow(
+                project_id=project_id,
+                external_id=external_id,
+                received_ms=received_ms,
+                started_ms=received_ms,
+            )
+            change = Change(before, _with_spans(after, spans))
+            planned.append((change, spans, analyse_now or _is_ripe(change, spans)))
+    chunks = rows.find_chunks(c.before.id for c, _, ripe in planned if ripe and c.before)
+    for change, spans, ripe in planned:
+        if ripe:
+            _analyse(change, rows.unpack_chunks(chunks.get(change.after.id, [])), spans)
+        else:
+            _defer(change, spans)
+    return [change for change, _, _ in planned]
+
+
+def _with_spans(row: TraceRow, spans: list[Span]) -> TraceRow:
+    return replace(
+        row,
+        revision=row.revision + 1,
+        span_count=row.span_count + len(spans),
+        has_root=row.has_root or any(map(is_complete, spans)),
+    )
+
+
+def _is_ripe(change: Change, spans: list[Span]) -> bool:
+    before, after = change.before, change.after
+    if before is None or not before.has_root or spans[0].record == "transcript":
+        return after.has_root
+    return after.span_count <= max(_SMALL_TRACE, 2 * before.analysed_spans)
+
+
+def _defer(change: Change, spans: list[Span]) -> None:
+    row = change.after
+    last_look = row.analysed_ms or row.received_ms
+    latest = last_look + max(_FIRST_LOOK_MS, last_look - row.received_ms)
+    row.due_ms = min(latest, now_ms() + (_QUIET_AFTER_ROOT_MS if row.has_root else QUIET_MS))
+    change.chunk = _chunk(spans)
+    if change.before is None:
+        first = min(spans, key=lambda span: span.start_ns)
+        row.title = excerpt(first.name)
+        _set_start(row, first.start_ns)
+
+
+def _analyse(change: Change, old: list[Span], new: list[Span]) -> None:
+    before, row = change.before, change.after
+    spans = old + new
+    trace = read_trace(spans)
+    verdict = analyse(trace)
+    filed = [finding for finding in verdict.findings if finding.files_issue]
+    digests: list[int] = []
+    if trace.is_transcript:
+        spans = _without_earlier_versions(spans)
+        row.span_count = len(trace.steps) + sum(span.record != "transcript" for span in spans)
+        if filed:
+            digests = transcript.conversation_digests(trace, filed[0].message_index or 0)
+    # Spans compress several times better together, so a finished trace becomes one chunk.
+    finished = row.has_root and not (before and before.has_root)
+    if old and (finished or trace.is_transcript) and len(spans) <= MAX_SPANS_PER_TRACE:
+        change.chunk, change.replaces_chunks = _chunk(spans), True
+    elif new:
+        change.chunk = _chunk(new)
+    change.analysis = Analysis(verdict, search.encode(index_terms(trace)), digests)
+    _summarise(row, trace, verdict)
+
+
+def _without_earlier_versions(spans: list[Span]) -> list[Span]:
+    fullest = transcript.fullest(spans)
+    return [s for s in spans if s.record != "transcript" or not transcript.is_start_of(s, fullest)]
+
+
+def _chunk(spans: list[Span]) -> tuple[str, bytes]:
+    return " ".join(span.span_id for span in spans), pack(spans)
+
+
+def _summarise(row: TraceRow, trace: Trace, verdict: Verdict) -> None:
+    row.analysed_ms, row.analysed_spans, row.due_ms = now_ms(), row.span_count, None
+    _set_start(row, trace.start_ns)
+    row.clock_suspect = row.clock_suspect and bool(trace.start_ns or not trace.is_transcript)
+    duration = (trace.end_ns - trace.start_ns) // 10**6
+    row.duration_ms = duration if trace.start_ns and 0 <= duration < _LONGEST_RUN_MS else None
+    main = verdict.main_finding
+    row.outcome = verdict.outcome.value
+    row.layer, row.kind, row.tool = (main.layer.value, main.kind, main.tool) if main else ("",) * 3
+    row.title, row.model = excerpt(trace.title), trace.model[:_LABEL_LENGTH]
+    for name in trace.labels.__struct_fields__:
+        limit = MAX_ID_LENGTH if name.endswith("_id") else _LABEL_LENGTH
+        setattr(row, name, getattr(trace.labels, name)[:limit])
+    usage = trace.usage
+    row.input_tokens, row.output_tokens, row.cached_tokens = usage.input, usage.output, usage.cached
+
+
+def _set_start(row: TraceRow, start_ns: int) -> None:
+    started_ms = start_ns // 10**6
+    row.clock_suspect = not _EARLIEST_MS <= started_ms <= row.received_ms + HOUR
+    row.started_ms = row.received_ms if row.clock_suspect else started_ms

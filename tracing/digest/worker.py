@@ -1,0 +1,98 @@
+"""What a worker does when it wakes."""
+
+import time
+from collections import defaultdict
+
+import structlog
+from django.db import InterfaceError, OperationalError
+
+from tracing.analysis.spans import Span, by_trace
+from tracing.clock import HOUR, now_ms
+from tracing.digest.commit import commit
+from tracing.digest.prepare import prepare
+from tracing.ingest import inbox
+from tracing.models import Trace
+from tracing.storage.bulk import slices
+
+_TRACES_PER_COMMIT = 500
+_DUE_AT_ONCE = 100
+_OUTAGE = (OperationalError, InterfaceError)
+
+log = structlog.get_logger()
+
+
+def absorb(
+    project_id: int, traces: dict[str, list[Span]], received_ms: int, analyse_now: bool = False
+) -> None:
+    """Store and diagnose spans. Absorbing the same spans again changes nothing."""
+    for external_ids in slices(traces, _TRACES_PER_COMMIT):
+        while external_ids:
+            incoming = {external_id: traces[external_id] for external_id in external_ids}
+            changes = prepare(project_id, incoming, received_ms, analyse_now)
+            external_ids = commit(project_id, changes) if changes else []
+
+
+def digest_next() -> bool:
+    """Digest some inbox rows; False if there were none."""
+    leased = inbox.lease()
+    if not leased:
+        return False
+    started = time.perf_counter()
+    try:
+        absorb(
+            leased[0].project_id,
+            by_trace(span for row in leased for span in inbox.spans_of(row)),
+            leased[-1].received_ms,
+        )
+    except _OUTAGE:
+        inbox.release(leased)
+        raise
+    except Exception as error:
+        log.exception("digest_failed", rows=[row.id for row in leased])
+        inbox.record_failure(leased, type(error).__name__)
+    else:
+        inbox.drop(leased)
+        spans, ms = sum(row.span_count for row in leased), (time.perf_counter() - started) * 1000
+        log.info("digested", requests=len(leased), spans=spans, ms=round(ms, 1))
+    return True
+
+
+def analyse_due(until_ms: int | None = None, project_id: int | None = None) -> bool:
+    """Analyse some traces whose wait is over; False if there were none."""
+    due = Trace.objects.filter(due_ms__isnull=False, due_ms__lte=until_ms or now_ms())
+    if project_id:
+        due = due.filter(project_id=project_id)
+    waiting: dict[int, list[str]] = defaultdict(list)
+    for owner, external_id in due.order_by("due_ms").values_list("project_id", "external_id")[
+        :_DUE_AT_ONCE
+    ]:
+        waiting[owner].append(external_id)
+    for owner, external_ids in waiting.items():
+        _analyse_stored(owner, external_ids, (until_ms or now_ms()) + HOUR)
+    return bool(waiting)
+
+
+def _analyse_stored(project_id: int, external_ids: list[str], retry_ms: int) -> None:
+    try:
+        absorb(project_id, {each: [] for each in external_ids}, now_ms(), analyse_now=True)
+    except _OUTAGE:
+        raise
+    except Exception:
+        if len(external_ids) > 1:
+            for external_id in external_ids:
+                _analyse_stored(project_id, [external_id], retry_ms)
+            return
+        log.exception("analysis_failed", project=project_id)
+        stuck = Trace.objects.filter(project_id=project_id, external_id__in=external_ids)
+        stuck.update(due_ms=retry_ms)
+
+
+def work_until_idle() -> None:
+    next_look = 0.0
+    while True:
+        busy = digest_next()
+        # Also while the inbox is never empty, or a trace with no root would wait for ever.
+        if not busy or time.monotonic() > next_look:
+            next_look = time.monotonic() + 1
+            if not analyse_due() and not busy:
+                return

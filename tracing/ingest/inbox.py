@@ -1,0 +1,109 @@
+"""The queue of record: requests that are acknowledged and not yet digested."""
+
+from typing import NamedTuple
+
+from django.db import connections, transaction
+from django.db.models import F, QuerySet
+
+from tracing.analysis.spans import Span, compress, decode, decompress
+from tracing.analysis.wire import otlp_protobuf
+from tracing.clock import SECOND, now_ms
+from tracing.models import InboxRow
+from tracing.storage.router import inbox_alias
+
+MAX_ATTEMPTS = 5
+# A lease that runs out early is harmless, since digesting twice changes nothing.
+_LEASE_MS = 60 * SECOND
+_BYTES_PER_LEASE = 12 * 2**20
+_ROWS_PER_LEASE = 500
+
+
+class Leased(NamedTuple):
+    id: int
+    project_id: int
+    size: int
+    attempts: int
+    span_count: int
+    received_ms: int
+    encoding: str
+    body: bytes = b""
+
+
+def put(project_id: int, encoding: InboxRow.Encoding, data: bytes, span_count: int) -> None:
+    """When this returns, the row is on disk."""
+    with connections[inbox_alias()].cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO tracing_inboxrow (project_id, encoding, span_count, size, received_ms, "
+            "leased_until_ms, attempts, set_aside, error, body) "
+            "VALUES (%s, %s, %s, %s, %s, 0, 0, FALSE, '', %s)",
+            [project_id, encoding.value, span_count, len(data), now_ms(), compress(data, level=1)],
+        )
+
+
+def lease() -> list[Leased]:
+    """The oldest free row, with more of its project's up to a batch."""
+    free = InboxRow.objects.filter(set_aside=False, leased_until_ms__lte=now_ms()).order_by("id")
+    if not free.exists():  # most looks find nothing, and this one needs no write lock
+        return []
+    with transaction.atomic(inbox_alias()):
+        found = free.select_for_update(skip_locked=True).values_list(*Leased._fields[:-1])
+        batch = _batch([Leased(*row) for row in found[:_ROWS_PER_LEASE]])
+        if batch and batch[0].attempts >= MAX_ATTEMPTS:
+            # It was never reported as failed, so it took its worker down with it.
+            _rows(batch).update(set_aside=True, error="the worker died")
+            return []
+        _rows(batch).update(leased_until_ms=now_ms() + _LEASE_MS, attempts=F("attempts") + 1)
+    bodies = dict(_rows(batch).values_list("id", "body"))
+    return [row._replace(body=bytes(bodies[row.id])) for row in batch if row.id in bodies]
+
+
+def _batch(free: list[Leased]) -> list[Leased]:
+    # A row that has been tried goes alone, so that a bad one cannot fail its neighbours twice.
+    if not free or free[0].attempts:
+        return free[:1]
+    batch, size = [], 0
+    for row in free:
+        if row.project_id == free[0].project_id and not row.attempts:
+            batch.append(row)
+            size += row.size
+            if size >= _BYTES_PER_LEASE:
+                break
+    return batch
+
+
+def spans_of(row: Leased) -> list[Span]:
+    data = decompress(row.body)
+    if row.encoding == InboxRow.Encoding.OTLP_PROTOBUF:
+        return otlp_protobuf.read(otlp_protobuf.parse(data)).spans
+    return decode(data)
+
+
+def drop(batch: list[Leased]) -> None:
+    _rows(batch).delete()
+
+
+def release(batch: list[Leased]) -> None:
+    """Give rows back without holding the attempt against them."""
+    _rows(batch).update(leased_until_ms=0, attempts=F("attempts") - 1)
+
+
+def record_failure(batch: list[Leased], error: str) -> None:
+    given_up = batch[0].attempts + 1 >= MAX_ATTEMPTS
+    _rows(batch).update(leased_until_ms=0, error=error, set_aside=given_up)
+
+
+def end_leases() -> None:
+    """Free the rows that a killed worker held, without waiting for their leases to run out."""
+    InboxRow.objects.filter(leased_until_ms__gt=0).update(leased_until_ms=0)
+
+
+def set_aside(project_id: int) -> QuerySet[InboxRow]:
+    return InboxRow.objects.filter(project_id=project_id, set_aside=True).defer("body")
+
+
+def replay(project_id: int) -> int:
+    return set_aside(project_id).update(set_aside=False, attempts=0, leased_until_ms=0, error="")
+
+
+def _rows(batch: list[Leased]) -> QuerySet[InboxRow]:
+    return InboxRow.objects.filter(id__in=[row.id for row in batch])

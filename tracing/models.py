@@ -1,0 +1,205 @@
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import Project
+from tracing.fields import OrderedJSONField, TermsField
+
+PENDING = "pending"  # a trace's outcome until it is first analysed
+
+
+class InboxRow(models.Model):
+    """One acknowledged request, waiting to be digested."""
+
+    class Encoding(models.TextChoices):
+        SPANS = "spans"
+        OTLP_PROTOBUF = "otlp"
+
+    project_id = models.BigIntegerField()  # no foreign key: on SQLite, projects are in another file
+    encoding = models.CharField(max_length=10, choices=Encoding)
+    span_count = models.IntegerField()
+    size = models.IntegerField()  # bytes, before compression
+    received_ms = models.BigIntegerField()
+    leased_until_ms = models.BigIntegerField(default=0)
+    attempts = models.IntegerField(default=0)
+    set_aside = models.BooleanField(default=False)
+    error = models.TextField(default="")
+    body = models.BinaryField()  # last, so that SQLite reads the other columns without it
+
+    def __str__(self) -> str:
+        return f"inbox row {self.pk}"
+
+
+class Trace(models.Model):
+    """The narrow row that lists read. Its spans are in chunks."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    external_id = models.TextField()
+    revision = models.IntegerField()
+    received_ms = models.BigIntegerField()
+    started_ms = models.BigIntegerField()
+    clock_suspect = models.BooleanField()  # its own time was not believable
+    duration_ms = models.BigIntegerField(null=True)
+    span_count = models.IntegerField()
+    has_root = models.BooleanField()
+    analysed_ms = models.BigIntegerField(null=True)
+    analysed_spans = models.IntegerField()
+    due_ms = models.BigIntegerField(null=True)  # when spans that are not analysed yet will be
+    outcome = models.TextField()
+    # Of the root cause, or else of the first recovered failure.
+    layer = models.TextField()
+    kind = models.TextField()
+    tool = models.TextField()
+    title = models.TextField()
+    agent = models.TextField()
+    environment = models.TextField()
+    release = models.TextField()
+    model = models.TextField()
+    prompt_name = models.TextField()
+    prompt_version = models.TextField()
+    session_id = models.TextField()
+    user_id = models.TextField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    cached_tokens = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "external_id"], name="trace_sender_id")
+        ]
+        indexes = [
+            models.Index(fields=["project", "started_ms", "id"], name="trace_newest"),
+            models.Index(fields=["project", "outcome", "started_ms", "id"], name="trace_outcome"),
+            models.Index(fields=["project", "session_id", "started_ms"], name="trace_session"),
+            models.Index(fields=["due_ms"], condition=Q(due_ms__isnull=False), name="trace_due"),
+        ]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+
+class Chunk(models.Model):
+    """Some of a trace's spans, compressed together."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="chunks")
+    span_ids = models.TextField()  # separated by spaces; finds duplicates without the body
+    body = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"chunk {self.pk}"
+
+
+class SearchTerms(models.Model):
+    """See `tracing.storage.search`."""
+
+    trace = models.OneToOneField(Trace, models.CASCADE, primary_key=True)
+    terms = TermsField()
+
+    def __str__(self) -> str:
+        return f"terms of trace {self.pk}"
+
+
+class Issue(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    kind = models.TextField()
+    layer = models.TextField()
+    agent = models.TextField()
+    tool = models.TextField()
+    title = models.TextField()  # an untranslated template
+    title_values = OrderedJSONField()
+    status = models.TextField(default="open")
+    count = models.BigIntegerField(default=0)  # findings
+    traces = models.BigIntegerField(default=0)
+    first_seen_ms = models.BigIntegerField()
+    last_seen_ms = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "count", "id"], name="issue_largest")]
+
+    def __str__(self) -> str:
+        return str(self.title % self.title_values)
+
+
+class Fingerprint(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    value = models.TextField()
+    issue = models.ForeignKey(Issue, models.CASCADE, related_name="fingerprints")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "value"], name="one_fingerprint")]
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Finding(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="findings")
+    position = models.IntegerField()
+    kind = models.TextField()
+    started_ms = models.BigIntegerField()  # the trace's
+    issue = models.ForeignKey(Issue, models.CASCADE, null=True, db_index=False)
+    recovered = models.BooleanField()
+    # False once a longer transcript of the same conversation has taken its place.
+    counted = models.BooleanField()
+    conversation = models.BigIntegerField(null=True)  # a digest of its whole transcript
+    data = models.TextField()  # the JSON of `tracing.analysis.findings.Finding`
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "kind", "started_ms", "trace"], name="finding_kind"),
+            models.Index(
+                fields=["issue", "started_ms", "trace"],
+                condition=Q(issue__isnull=False),
+                name="finding_issue",
+            ),
+            models.Index(
+                fields=["conversation"],
+                condition=Q(conversation__isnull=False),
+                name="finding_conversation",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class ConversationStart(models.Model):
+    """The digest of a conversation that is known to have gone on."""
+
+    pk = models.CompositePrimaryKey("project", "digest")
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    digest = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.digest)
+
+
+class OutcomeCount(models.Model):
+    """Traces in one UTC hour or day, by outcome and layer."""
+
+    pk = models.CompositePrimaryKey("project", "period_ms", "start_ms", "outcome", "layer")
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    period_ms = models.IntegerField()
+    start_ms = models.BigIntegerField()
+    outcome = models.TextField()
+    layer = models.TextField()
+    traces = models.BigIntegerField()
+    spans = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.traces} {self.outcome}"
+
+
+class IssueCount(models.Model):
+    """An issue's findings and traces in one UTC hour or day."""
+
+    pk = models.CompositePrimaryKey("issue", "period_ms", "start_ms")
+    issue = models.ForeignKey(Issue, models.CASCADE, db_index=False, related_name="counts")
+    period_ms = models.IntegerField()
+    start_ms = models.BigIntegerField()
+    findings = models.BigIntegerField()
+    traces = models.BigIntegerField()
+    recovered = models.BigIntegerField()  # traces that got past all of its findings
+
+    def __str__(self) -> str:
+        return f"{self.traces} traces"

@@ -1,0 +1,1 @@
+"""Bulk reads and writes, and all that differs between SQLite and PostgreSQL."""

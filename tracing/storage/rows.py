@@ -1,0 +1,90 @@
+"""Traces as plain rows, and their spans."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from tracing.analysis.limits import MAX_SPANS_PER_TRACE
+from tracing.analysis.spans import Span, unpack
+from tracing.models import PENDING
+from tracing.storage import bulk
+
+
+class TraceRow(Struct, kw_only=True, gc=False):
+    """The columns of `tracing.models.Trace`, at a fraction of a model instance's cost."""
+
+    project_id: int
+    external_id: str
+    received_ms: int
+    started_ms: int
+    revision: int = 0
+    clock_suspect: bool = False
+    duration_ms: int | None = None
+    span_count: int = 0
+    has_root: bool = False
+    analysed_ms: int | None = None
+    analysed_spans: int = 0
+    due_ms: int | None = None
+    outcome: str = PENDING
+    layer: str = ""
+    kind: str = ""
+    tool: str = ""
+    title: str = ""
+    agent: str = ""
+    environment: str = ""
+    release: str = ""
+    model: str = ""
+    prompt_name: str = ""
+    prompt_version: str = ""
+    session_id: str = ""
+    user_id: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    id: int = 0  # last, as `bulk.update` wants it
+
+
+COLUMNS = TraceRow.__struct_fields__
+_BY_SENDER_ID = "FROM tracing_trace WHERE project_id = %s AND external_id IN"
+
+
+def find_rows(project_id: int, external_ids: Iterable[str]) -> dict[str, TraceRow]:
+    found = bulk.select(f"SELECT {bulk.quoted(COLUMNS)} {_BY_SENDER_ID}", external_ids, project_id)
+    rows = (TraceRow(**dict(zip(COLUMNS, values, strict=True))) for values in found)
+    return {row.external_id: row for row in rows}
+
+
+def find_revisions(project_id: int, external_ids: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """The id and revision of each trace that is stored."""
+    found = bulk.select(
+        f"SELECT external_id, id, revision {_BY_SENDER_ID}", external_ids, project_id
+    )
+    return {external_id: (pk, revision) for external_id, pk, revision in found}
+
+
+def find_span_ids(trace_ids: Iterable[int]) -> dict[int, set[str]]:
+    found: dict[int, set[str]] = defaultdict(set)
+    query = "SELECT trace_id, span_ids FROM tracing_chunk WHERE trace_id IN"
+    for trace_id, span_ids in bulk.select(query, trace_ids):
+        found[trace_id].update(span_ids.split())
+    return found
+
+
+def find_chunks(trace_ids: Iterable[int]) -> dict[int, list[bytes]]:
+    """Each trace's compressed chunks, oldest first."""
+    found: dict[int, list[bytes]] = defaultdict(list)
+    query = "SELECT id, trace_id, body FROM tracing_chunk WHERE trace_id IN"
+    for _, trace_id, body in sorted(bulk.select(query, trace_ids), key=lambda row: row[0]):
+        found[trace_id].append(body)
+    return found
+
+
+def unpack_chunks(chunks: list[bytes]) -> list[Span]:
+    """Spans past the limit stay stored, but only the chunk that crosses it is read."""
+    spans: list[Span] = []
+    for chunk in chunks:
+        if len(spans) > MAX_SPANS_PER_TRACE:
+            break
+        spans += unpack(chunk)
+    return spans

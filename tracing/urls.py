@@ -1,0 +1,18 @@
+from django.urls import path, re_path
+
+from tracing.api import views
+from tracing.ingest import otlp_views
+
+# Ingest paths also take a trailing slash, since exporters do not follow a redirect.
+_OTLP = "^(?:api/public/otel/)?v1"
+
+urlpatterns = [
+    re_path(f"{_OTLP}/traces/?$", otlp_views.traces),
+    re_path(f"{_OTLP}/metrics/?$", otlp_views.metrics),
+    path("api/v1/status", views.StatusView.as_view()),
+    path("api/v1/traces", views.TracesView.as_view()),
+    path("api/v1/traces/", views.TracesView.as_view(schema=None)),
+    path("api/v1/traces/<path:id>", views.TraceView.as_view()),
+    path("api/v1/issues", views.IssuesView.as_view()),
+    path("api/v1/issues/<int:id>", views.IssueView.as_view()),
+]
