@@ -1,0 +1,71 @@
+"use strict";
+
+function remember(name, value) {
+  document.cookie = `misstep_${name}=${encodeURIComponent(value)};path=/;max-age=31536000;samesite=lax`;
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  remember("theme", root.dataset.theme);
+  document.dispatchEvent(new Event("themechange"));
+}
+
+async function copySnippet(button) {
+  const snippet = button.parentElement.querySelector("pre");
+  getSelection().selectAllChildren(snippet);
+  // Over plain HTTP there is no clipboard, and the selection is the best that we can do.
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(snippet.textContent);
+  button.textContent = button.dataset.copy;
+}
+
+function selectStep(row) {
+  row.parentElement.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  row.setAttribute("aria-current", "true");
+}
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(target)) menu.open = false;
+  }
+  if (target.closest("[data-switch-theme]")) switchTheme();
+  if (target.closest("[data-copy]")) copySnippet(target.closest("[data-copy]"));
+  if (target.closest(".bar-row")) selectStep(target.closest(".bar-row"));
+});
+
+// Only menus submit by themselves. Text waits for Enter, which an input method keeps for itself.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// Keep empty filters out of the address.
+document.querySelector("form[role=search]")?.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  document.getElementById("request-failed").hidden = Boolean(detail.successful);
+});
+
+// A session that has ended answers with the sign-in page, which is no fragment.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (!new URL(detail.xhr.responseURL).pathname.endsWith("/sign-in")) return;
+  detail.shouldSwap = false;
+  location.reload();
+});
+
+remember("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+
+const currentStep = document.querySelector(".bar-row[aria-current]");
+if (currentStep) {
+  const list = currentStep.parentElement;
+  list.scrollTop = currentStep.offsetTop - list.clientHeight / 2;
+}
+document.querySelector(".conversation [data-flagged]")?.scrollIntoView({ block: "nearest" });

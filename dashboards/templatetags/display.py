@@ -1,0 +1,164 @@
+"""Names, numbers and times, written the same way on every page."""
+
+from importlib.metadata import version
+from typing import Any
+
+from django import template
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from django.utils.translation import gettext, gettext_lazy
+
+from tracing.analysis.detectors import DETECTORS
+from tracing.analysis.layers import LAYER_FIXES, LAYER_NAMES, Layer
+from tracing.clock import SECOND, now_ms, to_datetime
+
+register = template.Library()
+register.simple_tag(static)
+
+OUTCOME_NAMES = {
+    "failed": gettext_lazy("Failed"),
+    "recovered": gettext_lazy("Recovered"),
+    "ok": gettext_lazy("No failure found"),
+    "pending": gettext_lazy("Waiting for spans"),
+}
+_STEP_TYPES = {
+    "agent": gettext_lazy("Agent"),
+    "model": gettext_lazy("Model"),
+    "tool": gettext_lazy("Tool"),
+    "retrieval": gettext_lazy("Retrieval"),
+    "memory": gettext_lazy("Memory"),
+    "plan": gettext_lazy("Plan"),
+    "handoff": gettext_lazy("Hand-off"),
+    "other": gettext_lazy("Step"),
+}
+_ROLES = {
+    "system": gettext_lazy("System"),
+    "user": gettext_lazy("User"),
+    "assistant": gettext_lazy("Model"),
+    "tool": gettext_lazy("Tool"),
+}
+_PLOTLY_VERSION = version("plotly")
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    sprite = static("dashboards/icons.svg")
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name
+    )
+
+
+@register.simple_tag
+def plotly_url() -> str:
+    return reverse("plotly", args=[_PLOTLY_VERSION])
+
+
+@register.filter
+def layer_name(layer: str) -> str:
+    return gettext(LAYER_NAMES[Layer(layer)])
+
+
+@register.filter
+def layer_fix(layer: str) -> str:
+    return gettext(LAYER_FIXES[Layer(layer)])
+
+
+@register.filter
+def layer_chip(layer: str) -> SafeString:
+    return format_html('<span class="chip layer-{}">{}</span>', layer, layer_name(layer))
+
+
+@register.filter
+def kind_name(kind: str) -> str:
+    return gettext(DETECTORS[kind].name) if kind in DETECTORS else kind
+
+
+@register.filter
+def outcome_badge(outcome: str) -> SafeString:
+    name = OUTCOME_NAMES[outcome]
+    return format_html('<span class="outcome outcome-{}">{}{}</span>', outcome, icon(outcome), name)
+
+
+@register.filter
+def step_type(name: str) -> str:
+    return str(_STEP_TYPES[name])
+
+
+@register.filter
+def role_name(role: str) -> str:
+    return str(_ROLES[role])
+
+
+@register.filter
+def issue_title(issue: Any) -> SafeString:
+    return filled(issue.title, issue.title_values)
+
+
+@register.filter
+def evidence(finding: Any) -> SafeString:
+    return filled(finding.sentence, finding.values)
+
+
+def filled(wording: str, values: dict[str, str]) -> SafeString:
+    """Translate a finding's template, and set its values apart from our own words."""
+    prose = ("message", "claim")
+    marked = {
+        name: format_html("<em>{}</em>" if name in prose else "<code>{}</code>", value)
+        for name, value in values.items()
+    }
+    return SafeString(format_html("{}", gettext(wording)) % marked)
+
+
+@register.filter
+def share(part: int, whole: int) -> str:
+    ratio = part / whole if whole else 0
+    return "<0.1%" if 0 < ratio < 0.001 else f"{ratio:.1%}"
+
+
+@register.filter
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return ""
+    if ms < SECOND:
+        return gettext("%d ms") % round(ms)
+    seconds = ms / SECOND
+    return gettext("%.1f s") % seconds if seconds < 120 else gettext("%d min") % round(seconds / 60)
+
+
+@register.filter
+def moment(ms: int) -> SafeString:
+    local = timezone.localtime(to_datetime(ms))
+    this_year = local.year == timezone.localtime().year
+    text = date_format(local, gettext("M j, H:i:s") if this_year else gettext("M j Y, H:i"))
+    return _time(ms, text)
+
+
+@register.filter
+def ago(ms: int) -> SafeString:
+    if now_ms() - ms < 60 * SECOND:
+        return _time(ms, gettext("just now"))
+    return _time(ms, gettext("%s ago") % timesince(to_datetime(ms), depth=1))
+
+
+def _time(ms: int, text: str) -> SafeString:
+    local = timezone.localtime(to_datetime(ms))
+    full = f"{local:%Y-%m-%d %H:%M:%S} {timezone.get_current_timezone_name()}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), full, text)
+
+
+@register.filter
+def sparkline(counts: list[int]) -> SafeString:
+    peak = max(counts) or 1
+    heights = ((n, max(24 * count // peak, 2) if count else 0.5) for n, count in enumerate(counts))
+    path = format_html_join("", "M{}.5 24v-{}", ((str(n), str(height)) for n, height in heights))
+    return format_html(
+        '<svg class="spark" viewBox="0 0 {} 24" preserveAspectRatio="none" aria-hidden="true">'
+        '<path d="{}"/></svg>',
+        len(counts),
+        path,
+    )

@@ -1,0 +1,52 @@
+"""What every page inside a project shares."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.template.response import TemplateResponse
+
+from accounts.access import visible_projects
+from accounts.models import Project
+from tracing.analysis.limits import BadInputError
+from tracing.ingest import inbox
+
+LAST_PROJECT_COOKIE = "misstep_project"
+
+View = Callable[..., HttpResponseBase]
+
+
+def in_project(view: View) -> View:
+    """Give the view its project. To an outsider, a project does not exist."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, project_id: int, **path: Any) -> HttpResponseBase:
+        project = get_object_or_404(visible_projects(request.user), pk=project_id)
+        try:
+            return view(request, project, **path)
+        except BadInputError as error:
+            raise BadRequest from error
+
+    return checked
+
+
+def page(
+    request: HttpRequest, project: Project, section: str, template: str, /, **context: Any
+) -> TemplateResponse:
+    shell = {
+        "project": project,
+        "projects": visible_projects(request.user),
+        "section": section,
+        "has_set_aside": inbox.set_aside(project.pk).exists,
+    }
+    response = TemplateResponse(request, template, shell | context)
+    response.set_cookie(LAST_PROJECT_COOKIE, str(project.pk), max_age=365 * 86400, samesite="Lax")
+    return response
+
+
+def number_in(request: HttpRequest, name: str, default: int = 0) -> int:
+    text = (request.POST if request.method == "POST" else request.GET).get(name, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 15 else default

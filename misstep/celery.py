@@ -1,0 +1,72 @@
+"""The Celery app. A message is only a wake-up: the database is the queue of record."""
+
+import os
+from typing import Any
+
+import structlog
+from celery import Celery, signals
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "misstep.settings")
+
+SWEEP_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+def _broker() -> dict[str, Any]:
+    if settings.BROKER_URL:
+        return {"broker_url": settings.BROKER_URL}
+    folder = settings.DATA_DIR / "broker"
+    folder.mkdir(exist_ok=True)
+    return {
+        "broker_url": "filesystem://",
+        "broker_transport": "misstep.file_broker:Transport",
+        "broker_transport_options": {
+            "data_folder_in": str(folder),
+            "data_folder_out": str(folder),
+            "polling_interval": 0.05,
+        },
+    }
+
+
+app = Celery("misstep")
+app.set_default()
+app.add_defaults(
+    lambda: {
+        **_broker(),
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "task_default_queue": "digest",
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        "worker_enable_remote_control": False,
+        "worker_prefetch_multiplier": 1,
+        "worker_redirect_stdouts": False,
+        "beat_scheduler": "celery.beat:Scheduler",
+        "beat_schedule": {
+            "sweep": {
+                "task": "tracing.tasks.sweep",
+                "schedule": SWEEP_SECONDS,
+                "options": {"expires": 5 * SWEEP_SECONDS},
+            }
+        },
+    }
+)
+app.autodiscover_tasks()
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: Any) -> None:
+    """Celery leaves logging alone if anything listens to this signal."""
+
+
+@signals.task_prerun.connect
+def _bind_task(task_id: str, task: Any, **_: Any) -> None:
+    structlog.contextvars.clear_contextvars()
+    structlog.contextvars.bind_contextvars(task_id=task_id, task=task.name)
+
+
+@signals.task_failure.connect
+def _log_failure(exception: BaseException, **_: Any) -> None:
+    log.error("task_failed", exc_info=exception)

@@ -1,0 +1,25 @@
+"""The `misstep` command. Each subcommand imports what it needs when it runs, to start quickly."""
+
+import click
+
+from misstep.cli import admin, files, servers
+
+
+@click.group()
+@click.version_option(package_name="misstep")
+def main() -> None:
+    """Find where an AI agent went wrong, and prove that the fix holds."""
+
+
+for command in (
+    servers.serve,
+    servers.web,
+    servers.worker,
+    servers.beat,
+    files.analyze,
+    files.import_files,
+    admin.key,
+    admin.user,
+    admin.manage,
+):
+    main.add_command(command)

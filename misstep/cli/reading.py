@@ -1,0 +1,81 @@
+"""Read trace files for a command, with a progress bar and a line for each problem."""
+
+import io
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tracing.analysis.masking import Masker
+from tracing.analysis.spans import Span
+from tracing.analysis.wire import files
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BEFORE_BAR = 0.5
+_MOST_PROBLEMS_SHOWN = 50
+
+
+class FileReader:
+    def __init__(self, paths: Sequence[Path], masker: Masker) -> None:
+        self._paths, self._masker = paths, masker
+        self._problems = self._spans = 0
+
+    def spans(self) -> Iterator[Span]:
+        started, bar, done = time.monotonic(), None, 0
+        with ExitStack() as stack:
+            for path in self._paths:
+                with _open(path) as stream:
+                    before = self._spans + self._problems
+                    for batch in files.read(stream, self._masker):
+                        for problem in batch.problems:
+                            self._report(f"{path}: {problem}")
+                        self._spans += len(batch.spans)
+                        yield from batch.spans
+                        if bar and stream.seekable():
+                            bar.update(bar.task_ids[0], completed=done + stream.tell())
+                        elif not bar and time.monotonic() - started > _SECONDS_BEFORE_BAR:
+                            bar = stack.enter_context(self._progress_bar())
+                done += _size(path)
+                if self._spans + self._problems == before:
+                    click.echo(f"{path}: holds no trace", err=True)
+
+    def exit_code(self) -> int:
+        """0 if everything could be read, 1 if part of it, and 2 if none."""
+        if self._problems > _MOST_PROBLEMS_SHOWN:
+            click.echo(f"… and {self._problems - _MOST_PROBLEMS_SHOWN:,} more problems", err=True)
+        return 0 if not self._problems else 1 if self._spans else 2
+
+    def _report(self, problem: str) -> None:
+        self._problems += 1
+        if self._problems <= _MOST_PROBLEMS_SHOWN:
+            click.echo(printable(problem), sys.stderr)
+
+    def _progress_bar(self) -> "Progress":
+        from rich.console import Console
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        bar = Progress(
+            console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+        )
+        bar.add_task("Reading", total=sum(map(_size, self._paths)) or None)
+        return bar
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
+
+
+def _open(path: Path) -> io.BufferedReader:
+    return open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-")
+
+
+def printable(text: str) -> str:
+    """A trace's text must not move the cursor or recolour the terminal."""
+    return "".join(char if char.isprintable() else " " for char in text)

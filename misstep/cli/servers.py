@@ -1,0 +1,73 @@
+"""Commands that keep running."""
+
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from misstep.cli.store import open_store, set_up_django
+
+
+def _address_options(command: Callable[..., None]) -> Callable[..., Any]:
+    host = click.option("--host", default="127.0.0.1", show_default=True)
+    port = click.option("--port", default=8318, type=click.IntRange(1, 65535), show_default=True)
+    return host(port(command))
+
+
+@click.command()
+@_address_options
+@click.option("--demo", is_flag=True, help="Fill a separate project with a week of sample traces.")
+@click.option("--workers", default=2, type=click.IntRange(1, 64), show_default=True)
+def serve(host: str, port: int, demo: bool, workers: int) -> None:
+    """Run all of Misstep: the web server, the workers and the scheduler."""
+    from misstep import serving
+
+    serving.check_port(host, port)
+    open_store()
+    serving.run_everything(host, port, workers, demo)
+
+
+@click.command()
+@_address_options
+def web(host: str, port: int) -> None:
+    """Run only the web server."""
+    from misstep import serving
+
+    serving.run_web(host, port)
+
+
+@click.command()
+def worker() -> None:
+    """Run one Celery worker. Start about one for each core."""
+    _run_celery(
+        "worker",
+        # No pool: one process does the work, with no parent that costs as much memory again.
+        "--pool=solo",
+        f"--hostname=misstep-{os.getpid()}@%h",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    )
+
+
+@click.command()
+def beat() -> None:
+    """Run only the scheduler."""
+    _run_celery("beat")
+
+
+def _run_celery(*arguments: str) -> None:
+    from misstep.supervisor import end_with_supervisor
+
+    end_with_supervisor()
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # they import every view
+    set_up_django()
+    from celery.exceptions import SecurityWarning
+
+    from misstep.celery import app
+
+    # Its warning about root is for workers that accept pickles. Ours accept only JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
+    app.start(["--quiet", *arguments])

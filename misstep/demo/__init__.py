@@ -1,0 +1,1 @@
+"""A week of a made-up shop's support agent, for `misstep serve --demo`."""

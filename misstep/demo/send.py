@@ -1,0 +1,83 @@
+"""Send the demo's week to a running server, as an agent would."""
+
+import math
+import random
+import time
+from collections.abc import Iterator
+from http.client import HTTPConnection
+
+from django.db import connections
+from django.db.models import Max
+
+from accounts.keys import create_key
+from accounts.models import Project, Scope
+from badcases.cases import add_to_set, create_case
+from misstep.demo.recorder import Recorder, key_values
+from misstep.demo.stories import Visit
+from tracing.analysis.jsontext import Json, dumps
+from tracing.clock import DAY, HOUR, SECOND, now_ms
+from tracing.models import Finding, Issue, Trace
+from tracing.storage.bulk import slices
+from tracing.traces import status_of
+
+PROJECT = "Misstep demo"
+_TRACES_PER_HOUR = 13
+_LONGEST_WAIT_SECONDS = 60
+_DEMO_CASES = 5
+
+
+def fill_demo_project(connection: HTTPConnection) -> None:
+    """A later start adds only the hours since. Each hour always gives the same traces."""
+    project, _ = Project.objects.get_or_create(name=PROJECT)
+    newest = Trace.objects.filter(project=project).aggregate(ms=Max("started_ms", default=0))["ms"]
+    start, today = max(newest, now_ms() - 7 * DAY), int(project.created_at.timestamp() * SECOND)
+    key, secret = create_key(project, Scope.INGEST)
+    try:
+        for runs in slices(demo_runs(start, now_ms(), today), 100):
+            _post(connection, secret, runs)
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while status_of(project.pk).pending and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if not newest:
+            _start_a_regression_set(project)
+    finally:
+        key.delete()
+        connections.close_all()
+
+
+def demo_runs(start_ms: int, end_ms: int, today_ms: int) -> Iterator[Json]:
+    """One `resourceSpans` item a run. The incidents are dated back from `today_ms`."""
+    for hour in range(start_ms // HOUR, end_ms // HOUR + 1):
+        rng = random.Random(hour)
+        daily_swing = 1 + 0.5 * math.sin(hour % 24 / 24 * math.tau)
+        offsets = [rng.randrange(HOUR) for _ in range(round(_TRACES_PER_HOUR * daily_swing))]
+        for moment in sorted(hour * HOUR + offset for offset in offsets):
+            if moment > end_ms - 60 * SECOND:
+                return
+            days_ago = (today_ms - moment) / DAY
+            run = Recorder(rng, moment, version="v8" if days_ago < 2.2 else "v7")
+            Visit(run, carrier_down=4.6 < days_ago < 4.85).play()
+            resource = {
+                "service.name": "support",
+                "service.version": "3.14.0" if days_ago > 3.5 else "3.15.0",
+                "deployment.environment.name": "production",
+            }
+            yield {
+                "resource": {"attributes": key_values(resource)},
+                "scopeSpans": [{"spans": run.finish()}],
+            }
+
+
+def _start_a_regression_set(project: Project) -> None:
+    for issue in Issue.objects.filter(project=project).order_by("-traces")[:_DEMO_CASES]:
+        first = Finding.objects.filter(issue=issue).order_by("recovered", "started_ms")[0]
+        add_to_set(create_case(first.trace, first.position), "Before each release")
+
+
+def _post(connection: HTTPConnection, secret: str, runs: list[Json]) -> None:
+    headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
+    connection.request("POST", "/v1/traces", dumps({"resourceSpans": runs}).encode(), headers)
+    with connection.getresponse() as response:
+        reply = response.read()
+    if response.status != 200:
+        raise OSError(f"the server refused the demo's traces: {response.status} {reply!r}")
