@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# `make test DB=postgresql` runs every test on the servers in TEST_POSTGRES_URL and TEST_REDIS_URL.
+DB ?= sqlite
+
+.PHONY: run test lint
+
+run: .venv/.app
+	$(BIN)/misstep serve --demo $(ARGS)
+
+test: .venv/.dev
+	TEST_DB=$(DB) $(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.app: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ .venv/.app

@@ -1,0 +1,95 @@
+"""Time pages and API reads over HTTP, as multiples of `/healthz` in the same run."""
+
+import argparse
+import re
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+import requests
+
+from bench import otlp_load
+from bench.ingest import send
+from bench.servers import Misstep, running_misstep, scratch_database
+
+
+def sign_in(server: Misstep) -> requests.Session:
+    session = requests.Session()
+    session.trust_env = False
+    session.get(f"{server.url}/sign-in")
+    form = {
+        "username": "admin",
+        "password": server.printed("Password"),
+        "csrfmiddlewaretoken": session.cookies["misstep_csrf"],
+    }
+    session.post(f"{server.url}/sign-in", form).raise_for_status()
+    return session
+
+
+def paths(session: requests.Session, url: str) -> list[str]:
+    issue = session.get(f"{url}/api/v1/issues").json()["results"][0]["id"]
+    trace = session.get(f"{url}/api/v1/traces?outcome=failed").json()["results"][0]["id"]
+    trace_page = re.findall(r'"(/p/1/traces/\d+)"', session.get(f"{url}/p/1/traces").text)[0]
+    filters = [
+        "",
+        "?outcome=failed",
+        "?kind=repeated_call",
+        f"?issue={issue}",
+        "?q=发票",
+        f"?q={trace}",
+    ]
+    return [
+        "/p/1",
+        "/p/1?range=30d",
+        "/p/1/issues?range=30d",
+        f"/p/1/issues/{issue}?range=30d",
+        *(f"/p/1/traces{query}" for query in filters),
+        trace_page,
+        f"{trace_page}?view=conversation",
+        "/api/v1/status",
+        "/api/v1/issues",
+        *(f"/api/v1/traces{query}" for query in filters),
+        f"/api/v1/traces/{trace}",
+    ]
+
+
+def p95_ms(session: requests.Session, url: str) -> float:
+    times = []
+    for _ in range(40):
+        started = time.perf_counter()
+        session.get(url, allow_redirects=False).raise_for_status()
+        times.append((time.perf_counter() - started) * 1000)
+    return statistics.quantiles(times[1:], n=20, method="inclusive")[-1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--traces", type=int, default=20_000, help="spread over 30 days")
+    parser.add_argument("--postgres", help="a PostgreSQL URL, on which databases may be made")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder, environment = Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
+        if options.postgres:
+            environment["DATABASE_URL"] = stack.enter_context(scratch_database(options.postgres))
+        server = stack.enter_context(running_misstep(folder, environment))
+        key = server.new_key("default")
+        bodies = otlp_load.batches(otlp_load.generate(options.traces, 7, 30, time.time()), 512)
+        while some := list(islice(bodies, 20)):
+            send(server, some, key)
+        spans = server.settle(key, seconds=3600)["spans"]
+        if not options.postgres:
+            size = (folder / "data" / "misstep.sqlite3").stat().st_size
+            print(f"{spans:,} spans, {size / spans:,.0f} bytes each on disk, indexes included")
+        session = sign_in(server)
+        session.headers.update(key)
+        floor = p95_ms(session, f"{server.url}/healthz")
+        for path in paths(session, server.url):
+            ms = p95_ms(session, server.url + path)
+            print(f"{ms:7.1f} ms  {ms / floor:5.1f} x  {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""These tests run in this process, on a real database, and call the worker's function directly."""
+
+import json
+
+import pytest
+from django.test import Client
+
+from accounts.keys import create_key
+from accounts.models import Membership, Project, Scope, User
+from tests.support import otlp
+from tracing.clock import DAY, now_ms
+from tracing.digest.worker import analyse_due, work_until_idle
+from tracing.models import Trace
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "server":
+            item.add_marker(pytest.mark.django_db(databases="__all__"))
+
+
+class Api:
+    """A project, as the holder of one of its keys sees it."""
+
+    def __init__(self, name, scope=Scope.WRITE):
+        self.project, _ = Project.objects.get_or_create(name=name)
+        self.secret = create_key(self.project, scope)[1]
+        self.client = Client(headers={"Authorization": f"Bearer {self.secret}"})
+
+    def post(self, path, body, content_type="application/json", **headers):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        return self.client.generic("POST", path, data, content_type, headers=headers)
+
+    def get(self, path, **query):
+        response = self.client.get(f"/api/v1/{path}", query)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def send(self, *documents):
+        response = self.post("/api/v1/traces", list(documents))
+        assert (response.status_code, response.json().get("problems")) == (202, []), (
+            response.content
+        )
+        work_until_idle()
+
+    def export(self, *spans):
+        response = self.post("/v1/traces", otlp.export(*spans))
+        assert (response.status_code, response.json()) == (200, {})
+        work_until_idle()
+
+    def wait_out_the_quiet(self):
+        analyse_due(now_ms() + DAY)
+
+    def found(self, **query):
+        return [trace["id"] for trace in self.get("traces", **query)["results"]]
+
+    def issues(self):
+        return [(issue["kind"], issue["count"]) for issue in self.get("issues")["results"]]
+
+    def page(self, path=""):
+        return f"/p/{self.project.pk}{path}"
+
+    def trace_page(self, external_id):
+        row = Trace.objects.get(project=self.project, external_id=external_id)
+        return self.page(f"/traces/{row.pk}")
+
+    def signed_in(self, role=Membership.Role.ADMIN):
+        user = User.objects.create_user(f"{role} of {self.project}")
+        Membership.objects.create(project=self.project, user=user, role=role)
+        browser = Client()
+        browser.force_login(user)
+        return browser
+
+
+@pytest.fixture
+def api():
+    return Api("library")
+
+
+@pytest.fixture
+def browser(api):
+    return api.signed_in()

@@ -1,0 +1,182 @@
+import html
+import json
+import re
+import time
+
+import plotly.graph_objects as go
+import pytest
+from django.test import Client
+from django.urls import reverse
+
+from accounts.models import Key, Membership
+from badcases.cases import add_to_set, create_case
+from dashboards.urls import _in_project
+from misstep.demo.send import demo_runs
+from tests.server.conftest import Api
+from tests.support import otlp
+from tests.support.transcripts import bad_loan_id, calls, conversation, says, tool, user
+from tracing.clock import DAY, now_ms
+from tracing.digest.worker import work_until_idle
+from tracing.models import Issue, Trace
+
+HOSTILE = "<script>alert(1)</script>{{ x }}%(tool)s\"'"
+
+
+def crawl(browser, start):
+    """Every page and fragment that links lead to, with its text."""
+    pages, waiting = {}, [start]
+    while waiting:
+        url = waiting.pop()
+        if url not in pages:
+            response = browser.get(url)
+            assert response.status_code == 200, url
+            is_page = response["Content-Type"].startswith("text/html")
+            pages[url] = response.text if is_page else ""
+            links = map(
+                html.unescape, re.findall(r'(?:href|hx-get)="(/p/[^"#]*|\?[^"]*)', pages[url])
+            )
+            waiting += [url.partition("?")[0] + link if link[0] == "?" else link for link in links]
+    return pages
+
+
+def figure_in(page):
+    return json.loads(re.search(r'<script id="figure"[^>]*>(.*?)</script>', page)[1])
+
+
+def rows_in(browser, url):
+    page = browser.get(url).text
+    older = re.search(r'rel="next" href="([^"]*)', page)
+    rest = rows_in(browser, url.partition("?")[0] + html.unescape(older[1])) if older else 0
+    return page.count('class="title clip"') + rest
+
+
+def test_every_link_opens_and_users_text_stays_text(api, browser):
+    labels = dict.fromkeys(["id", "agent", "model", "session_id", "prompt_version"], HOSTILE)
+    asked = calls(HOSTILE, {HOSTILE: HOSTILE}, {"error": HOSTILE})
+    api.send(conversation(user(HOSTILE), asked, says(HOSTILE), tools=[tool(HOSTILE)], **labels))
+    add_to_set(create_case(Trace.objects.get()), HOSTILE)
+    pages = crawl(browser, api.page())
+    assert len(pages) > 20
+    assert not [url for url, text in pages.items() if "<script>alert" in text]
+    assert "&lt;script&gt;alert(1)&lt;/script&gt;{{ x }}" in pages[api.trace_page(HOSTILE)]
+
+
+def test_the_trace_page_opens_on_the_root_cause(api, browser):
+    api.export(*otlp.run_of(bad_loan_id("昨天那个")["messages"]))
+    page = browser.get(api.trace_page(otlp.TRACE_ID)).text
+    assert "Root cause: Tool call layer" in page
+    assert "<mark>&quot;昨天那个&quot;</mark>" in page
+    assert re.search(r'step=1"[^>]* aria-current', page)
+    for heading in ("Model’s arguments", "Schema check", "Real result", "Shown to the model"):
+        assert heading in page
+    assert "llm.model_name" in browser.get(api.trace_page(otlp.TRACE_ID) + "/steps/1/raw").text
+
+
+def test_the_trace_page_says_what_could_not_be_checked(api, browser):
+    api.export(otlp.span(1, {"gen_ai.operation.name": "chat"}))
+    assert "CAPTURE_MESSAGE_CONTENT" in browser.get(api.trace_page(otlp.TRACE_ID)).text
+
+
+def test_large_content_is_cut_and_loads_on_demand(api, browser):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 2**20}}
+    asked = [
+        {"role": "user", "content": [{"type": "text", "text": "word " * 50_000 + "END"}, image]}
+    ]
+    api.send(conversation(asked, says(json.dumps({"note": "发票"})), id="a"))
+    url = api.trace_page("a")
+    page = browser.get(url).text
+    assert len(page) < 30_000
+    assert "[image/png, 3.0 MB]" in page
+    assert "发票" in page
+    assert " END" not in page
+    assert " END" in browser.get(f"{url}/steps/0?full").text
+
+
+def test_a_long_trace_shows_the_steps_around_its_root_cause(api, browser):
+    failing = otlp.model(700, user("Hi"), error="Error code: 503")
+    api.export(otlp.root(), failing, *(otlp.span(n) for n in range(2, 1001) if n != 700))
+    url = api.trace_page(otlp.TRACE_ID)
+    page = browser.get(url).text
+    assert (page.count('class="bar-row'), "span 699<" in page) == (100, True)
+    assert "span 750<" in browser.get(f"{url}/waterfall?after=749").text
+
+
+def test_an_empty_project_shows_how_to_send_a_trace_that_fails(api, browser):
+    assert "Send your first trace" in browser.get(api.page()).text
+    assert browser.get(api.page("/first-trace")).status_code == 204
+    page = html.unescape(browser.post(api.page("/keys"), {"scope": "ingest", "first": ""}).text)
+    authorization, body = re.search(
+        r"Authorization: (Bearer \w+).*-d '(.*?)'</pre>", page, re.DOTALL
+    ).groups()
+    assert api.post("/api/v1/traces", body.encode(), authorization=authorization).status_code == 202
+    work_until_idle()
+    assert api.issues() == [("fabricated_result", 1)]
+    assert browser.get(api.page("/first-trace"))["HX-Redirect"] == api.page("/traces")
+
+
+@pytest.fixture
+def demo(api):
+    now = now_ms()
+    api.post("/v1/traces", {"resourceSpans": list(demo_runs(now - 7 * DAY, now, now))})
+    work_until_idle()
+    return api
+
+
+def test_the_demo_has_a_prompt_change_that_made_things_worse(demo):
+    def failure_rate(version):
+        runs = Trace.objects.filter(prompt_version=version)
+        return runs.filter(outcome="failed").count() / runs.count()
+
+    assert failure_rate("v8") > 1.5 * failure_rate("v7")
+    assert len({kind for kind, _ in demo.issues()}) >= 8
+    assert demo.found(q="发票")
+    assert demo.found(q="invoice number")
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "Asia/Kolkata"])
+def test_each_bar_links_to_exactly_the_traces_that_it_counts(api, browser, zone):
+    api.send(*(bad_loan_id(id=f"t{n}", started_at=time.time() - n * 9000) for n in range(80)))
+    browser.cookies["misstep_zone"] = zone
+    for url in (api.page(), api.page(f"/issues/{Issue.objects.get().pk}")):
+        page = browser.get(url).text
+        assert f"Times are in {zone}" in page
+        (series,) = go.Figure(figure_in(page)).data
+        counts = [int(tip.split()[0]) for _, tip, _ in series.customdata]
+        assert [rows_in(browser, link) for link, _, _ in series.customdata] == counts
+        assert sum(counts) == rows_in(browser, api.page("/traces?range=7d")) > 60
+    assert f">{sum(counts)}</a>" in browser.get(api.page("/issues")).text
+
+
+def project_urls(project_id, pk):
+    for pattern in _in_project:
+        values = {"pk": pk, "index": 0}
+        arguments = {name: values[name] for name in pattern.pattern.converters}
+        yield reverse(pattern.name, kwargs={"project_id": project_id, **arguments}), bool(arguments)
+
+
+def test_projects_are_kept_apart(api):
+    api.send(bad_loan_id())
+    row = Trace.objects.get()
+    case = create_case(row)
+    owned = {row.pk, case.pk, add_to_set(case, "s").pk, Issue.objects.get().pk}
+    other = Api("other")
+    outsider = other.signed_in()
+    Key.objects.filter(project=other.project).delete()
+    for pk in owned | {api.project.keys.get().pk}:
+        for url, _ in project_urls(api.project.pk, pk):
+            assert Client().get(url)["Location"].startswith("/sign-in"), url
+            assert outsider.post(url).status_code == 404, url
+        for url, names_an_object in project_urls(other.project.pk, pk):
+            assert not names_an_object or outsider.post(url).status_code == 404, url
+
+
+def test_only_admins_manage_keys_and_projects(api, browser):
+    member, revoke = (
+        api.signed_in(Membership.Role.MEMBER),
+        api.page(f"/keys/{Key.objects.get().pk}/revoke"),
+    )
+    assert member.post(api.page("/keys"), {"scope": "write"}).status_code == 403
+    assert member.post(revoke).status_code == 403
+    assert browser.post("/projects/new", {"name": "x"}).status_code == 403
+    browser.post(revoke)
+    assert api.client.get("/api/v1/status").status_code == 401
