@@ -43,7 +43,7 @@ class FileReader:
                             bar = stack.enter_context(self._progress_bar())
                 done += _size(path)
                 if self._spans + self._problems == before:
-                    click.echo(f"{path}: holds no trace", err=True)
+                    self._report(f"{path}: holds no trace")
 
     def exit_code(self) -> int:
         """0 if everything could be read, 1 if part of it, and 2 if none."""

@@ -47,11 +47,13 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
     [
         (b'{"messages": [{"role": "us', "not valid JSON"),
         (LINES[0].encode("gbk"), "not UTF-8"),
+        (b"# exported on Monday", "a comment"),
+        (b'{"messages": [],}', "a comma"),
         (b'{"messages": [{"role": "robot"}]}', "messages[0].role"),
         (b'{"mesages": []}', "mesages"),
         (b'{"a":' * 5000 + b"1" + b"}" * 5000, "limit of 128"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_broken_line_is_named_and_the_others_are_read(number, line, cause):
     lines = [each.encode() for each in LINES]

@@ -118,4 +118,11 @@ def _explain(error: ValueError) -> str:
         return str(error)
     if error.pos >= len(error.doc.rstrip()):
         return "not valid JSON: it is cut off"
+    for start, name in (("```", "a Markdown fence"), (("#", "//"), "a comment")):
+        if error.doc.startswith(start, error.pos):
+            return f"not valid JSON: {name} is not allowed"
+    if error.doc[: error.pos].rstrip().endswith(",") and error.doc[error.pos] in "]}":
+        return (
+            f"not valid JSON at column {error.colno}: a comma comes before {error.doc[error.pos]}"
+        )
     return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
