@@ -1,0 +1,2 @@
+def note(client, variant):
+    return None
