@@ -32,47 +32,50 @@ class Stack(NamedTuple):
     pins: str = "python"
 
 
-EXPORTER = "Python exporter"
+PYTHON = ["Environment", "Python exporter"]
+NODE = ["Environment", "Vercel AI"]
 RESPONSES = ["responses", "responses_stream", "responses_previous"]
 OPENAI = ["chat_stream", *RESPONSES]
 ANTHROPIC = ["anthropic", "anthropic_stream"]
 BOTH = ["chat_stream", "responses", "responses_stream", *ANTHROPIC]
 
 STACKS = {
-    "openinference-openai": Stack([EXPORTER, "Your own loop", "OpenAI"], "own_loop.py", OPENAI),
+    "openinference-openai": Stack([*PYTHON, "Your own loop", "OpenAI"], "own_loop.py", OPENAI),
     "openinference-anthropic": Stack(
-        [EXPORTER, "Your own loop", "Anthropic"],
+        [*PYTHON, "Your own loop", "Anthropic"],
         "own_loop.py",
         [*ANTHROPIC, "anthropic_sdkcontent"],
     ),
     "openinference-langgraph": Stack(
-        [EXPORTER, "LangGraph"], "with_langgraph.py", ["chat_stream", "chat_multiturn", "responses"]
+        [*PYTHON, "LangGraph"], "with_langgraph.py", ["chat_stream", "chat_multiturn", "responses"]
     ),
     "openinference-openai-agents": Stack(
-        [EXPORTER, "OpenAI Agents"], "with_openai_agents.py", [*RESPONSES, "responses_handoff"]
+        [*PYTHON, "OpenAI Agents"], "with_openai_agents.py", [*RESPONSES, "responses_handoff"]
     ),
     "openinference-smolagents": Stack(
-        [EXPORTER, "smolagents"], "with_smolagents.py", ["chat_smolagents"]
+        [*PYTHON, "smolagents"], "with_smolagents.py", ["chat_smolagents"]
     ),
     "otel-genai-openai-spans": Stack(
-        [EXPORTER, "Content on spans", "OpenTelemetry GenAI"], "own_loop.py", OPENAI
+        [*PYTHON, "Content on spans", "OpenTelemetry GenAI"], "own_loop.py", OPENAI
     ),
     "otel-genai-openai-events": Stack(
-        [EXPORTER, "Content in log records", "OpenTelemetry GenAI"],
+        [*PYTHON, "Content in log records", "OpenTelemetry GenAI"],
         "own_loop.py",
         ["chat_stream", "responses"],
     ),
     "pydantic-ai": Stack(
-        [EXPORTER, "Pydantic AI"],
+        [*PYTHON, "Pydantic AI"],
         "with_pydantic_ai.py",
         [*BOTH, "chat_multiturn", "chat_delegation"],
     ),
-    "openllmetry": Stack(["OpenLLMetry"], "own_loop.py", OPENAI + ANTHROPIC, "openllmetry"),
-    "langfuse": Stack(["Langfuse"], "own_loop.py", OPENAI),
-    "mlflow": Stack(["MLflow"], "own_loop.py", OPENAI + ANTHROPIC),
-    "vercel-ai": Stack(["Vercel AI", "Version 7"], "with_vercel_ai.mjs", BOTH, "vercel-ai"),
+    "openllmetry": Stack(
+        ["Environment", "OpenLLMetry"], "own_loop.py", OPENAI + ANTHROPIC, "openllmetry"
+    ),
+    "langfuse": Stack(["Environment", "Langfuse"], "own_loop.py", OPENAI),
+    "mlflow": Stack(["Environment", "MLflow"], "own_loop.py", OPENAI + ANTHROPIC),
+    "vercel-ai": Stack([*NODE, "Version 7"], "with_vercel_ai.mjs", BOTH, "vercel-ai"),
     "vercel-ai-v6": Stack(
-        ["Vercel AI", "Version 6"],
+        [*NODE, "Version 6"],
         "with_vercel_ai.mjs",
         ["chat_stream", "responses"],
         "vercel-ai-v6",
@@ -97,7 +100,7 @@ class SetUp(NamedTuple):
 
 def set_up(stack):
     page = documented()
-    blocks = [block for heading in ["Environment", *stack.sections] for block in page[heading]]
+    blocks = [block for heading in stack.sections for block in page[heading]]
     shell = "".join(code for language, code in blocks if language == "sh")
     install = re.compile(r"^(?:pip|npm) install (.+)\n", re.MULTILINE)
     return SetUp(
