@@ -3,13 +3,16 @@ BIN := .venv/bin
 # `make test DB=postgresql` runs every test on the servers in TEST_POSTGRES_URL and TEST_REDIS_URL.
 DB ?= sqlite
 
-.PHONY: run test lint
+.PHONY: run test test-stacks lint
 
 run: .venv/.app
 	$(BIN)/misstep serve --demo $(ARGS)
 
 test: .venv/.dev
 	TEST_DB=$(DB) $(BIN)/pytest $(ARGS)
+
+test-stacks: .venv/.dev
+	$(BIN)/pytest -o addopts=-ra tests/stacks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,7 +8,8 @@ from accounts.models import User
 from badcases.models import Case, RegressionSet
 from badcases.replay import repro
 from tracing.analysis import jsontext
-from tracing.analysis.formats.chat import SETTINGS, write_message
+from tracing.analysis.formats import messages
+from tracing.analysis.formats.chat import SETTINGS
 from tracing.analysis.jsontext import Json
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.spans import pack
@@ -38,7 +39,7 @@ def create_case(row: Trace, position: int | None = None, user: User | None = Non
         "title": excerpt(decision.last_request or row.title),
         **{name: getattr(row, name) for name in ("agent", "prompt_name", "prompt_version")},
         "request": repro.request_for(decision),
-        "observed_output": write_message(decision.output) if decision.output else {},
+        "observed_output": messages.write(decision.output) if decision.output else {},
         "recordings": repro.recordings_of(opened.trace),
         "spans": pack(opened.spans),
     }

@@ -25,11 +25,15 @@ ADVICE = {
         "against them. Send the whole history with each call to have them checked."
     ),
     Gap.UNKNOWN_DIALECT: _(
-        "No model call or tool call was recognised, so nothing was checked. Instrument the agent "
-        "with OpenInference or OpenTelemetry GenAI."
+        "No model call or tool call was recognised, so nothing was checked. Instrument the model "
+        "client, or mark spans with the attribute misstep.type."
     ),
     Gap.UNREADABLE_SPAN: _(
         "A span could not be read, and was left out of the checks. Its raw data is kept."
+    ),
+    Gap.INVALID_FACT: _(
+        "A misstep.* attribute has a value of the wrong type, and was ignored. Compare the raw "
+        "span data with the native format’s schema."
     ),
     Gap.TOO_MANY_SPANS: _(
         "This trace has more than 50,000 spans. All are stored, but only that many are read. "

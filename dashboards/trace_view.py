@@ -3,12 +3,16 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
+from tracing.analysis.declared import extra_facts
 from tracing.analysis.evidence.results import Result, read_result
 from tracing.analysis.evidence.schemas import Violation, check_arguments
 from tracing.analysis.findings import Finding
+from tracing.analysis.pricing import spend_of
 from tracing.analysis.text import excerpt
 from tracing.analysis.trace import Call, Entry, Step
+from tracing.costs import Prices
 from tracing.traces import Opened
 
 STEPS_AT_ONCE = 100
@@ -89,7 +93,7 @@ class EntryView:
 
 class TraceView:
     def __init__(self, opened: Opened) -> None:
-        self.trace, self.verdict = opened.trace, opened.verdict
+        self._row, self.trace, self.verdict = opened.row, opened.trace, opened.verdict
         self._by_step: dict[str, list[Finding]] = defaultdict(list)
         self._by_call: dict[str, list[Finding]] = defaultdict(list)
         for finding in self.verdict.findings:
@@ -116,7 +120,11 @@ class TraceView:
 
     def step_context(self, step: Step) -> dict[str, object]:
         context: dict[str, object] = {"step": step, "step_findings": self._by_step[step.id]}
+        context["step_facts"] = extra_facts(step.facts).items()
         if step.model:
+            context["step_cost"] = Prices(self._row.project_id).of(
+                spend_of([step.model]), self._row.started_ms
+            )
             messages = step.model.input
             reply = next(
                 (
@@ -145,6 +153,19 @@ class TraceView:
             if step and (entry.step is step or any(call.run is step for call in entry.calls)):
                 return position
         return 0
+
+    def news_after(self, earlier: "TraceView | None") -> Window:
+        """The entries that the trace before this one in its session did not have already."""
+        entries, start = self.entries, 0
+        if earlier and self.trace.is_transcript:
+            pairs = zip(entries, earlier.entries, strict=False)
+            start = len(list(takewhile(lambda pair: pair[0].message == pair[1].message, pairs)))
+        elif earlier:
+            own = next((n for n, entry in enumerate(entries) if entry.step), len(entries))
+            start = next(
+                (n + 1 for n in reversed(range(own)) if entries[n].message.role != "user"), 0
+            )
+        return Window(start, min(start + MESSAGES_AT_ONCE, len(entries)), len(entries))
 
     def messages(self, window: Window) -> list[EntryView]:
         return [self._entry(entry) for entry in self.entries[window.start : window.stop]]

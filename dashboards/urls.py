@@ -1,6 +1,16 @@
 from django.urls import include, path
 
-from dashboards.views import assets, cases, issues, overview, projects, trace, traces
+from dashboards.views import (
+    assets,
+    cases,
+    issues,
+    overview,
+    prices,
+    projects,
+    sessions,
+    trace,
+    traces,
+)
 
 _in_project = [
     path("", overview.overview, name="overview"),
@@ -13,6 +23,7 @@ _in_project = [
     path("/traces/<int:pk>/steps/<int:index>/raw", trace.raw_span, name="trace-raw"),
     path("/traces/<int:pk>/messages", trace.messages, name="trace-messages"),
     path("/traces/<int:pk>/case", cases.create, name="case-create"),
+    path("/session", sessions.session_page, name="session"),
     path("/cases", cases.case_list, name="cases"),
     path("/cases/<int:pk>", cases.case_page, name="case"),
     path("/cases/<int:pk>/repro", cases.download_repro, name="case-repro"),
@@ -22,6 +33,8 @@ _in_project = [
     path("/sets/<int:pk>", cases.set_page, name="set"),
     path("/sets/<int:pk>/export", cases.export_set, name="set-export"),
     path("/settings", projects.project_settings, name="settings"),
+    path("/prices", prices.price_list, name="prices"),
+    path("/prices/<int:pk>/delete", prices.delete, name="price-delete"),
     path("/keys", projects.create_key, name="key-create"),
     path("/keys/<int:pk>/revoke", projects.revoke_key, name="key-revoke"),
     path("/replay", projects.replay_set_aside, name="inbox-replay"),

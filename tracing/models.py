@@ -1,10 +1,13 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from accounts.models import Project
 from tracing.fields import OrderedJSONField, TermsField
 
 PENDING = "pending"  # a trace's outcome until it is first analysed
+_PRICE = [MinValueValidator(0), MaxValueValidator(10**6)]
 
 
 class InboxRow(models.Model):
@@ -61,6 +64,7 @@ class Trace(models.Model):
     input_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
     cached_tokens = models.BigIntegerField()
+    spend = models.TextField()  # the JSON of a list of `tracing.analysis.pricing.Spend`
 
     class Meta:
         constraints = [
@@ -203,3 +207,36 @@ class IssueCount(models.Model):
 
     def __str__(self) -> str:
         return f"{self.traces} traces"
+
+
+class Feedback(models.Model):
+    """A judgement of a trace, which may not have arrived yet."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    external_id = models.TextField()
+    ok = models.BooleanField()
+    comment = models.TextField()
+    received_ms = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "external_id"], name="feedback_trace")]
+
+    def __str__(self) -> str:
+        return self.comment
+
+
+class Price(models.Model):
+    """A project's own price for a model, in US dollars for a million tokens."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    model = models.CharField(_("model"), max_length=200)
+    input = models.FloatField(_("input"), validators=_PRICE)
+    output = models.FloatField(_("output"), validators=_PRICE)
+    cached = models.FloatField(_("cached input"), null=True, blank=True, validators=_PRICE)
+    cache_written = models.FloatField(_("cache write"), null=True, blank=True, validators=_PRICE)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "model"], name="one_price")]
+
+    def __str__(self) -> str:
+        return self.model

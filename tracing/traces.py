@@ -46,10 +46,10 @@ class Opened(NamedTuple):
 
     def raw_of(self, step: Step) -> object:
         """What was sent for this step: its span, or its message in a transcript."""
-        if self.trace.is_transcript:
-            index = next(e.message_index for e in self.trace.conversation if e.step is step)
-            return transcript.fullest(self.spans).attributes["messages"][index]
-        return next(span for span in self.spans if span.span_id == step.id)
+        if step.span:
+            return step.span
+        index = next(e.message_index for e in self.trace.conversation if e.step is step)
+        return transcript.fullest(self.spans).attributes["messages"][index]
 
 
 class Status(NamedTuple):

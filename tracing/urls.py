@@ -8,11 +8,14 @@ _OTLP = "^(?:api/public/otel/)?v1"
 
 urlpatterns = [
     re_path(f"{_OTLP}/traces/?$", otlp_views.traces),
+    re_path(f"{_OTLP}/logs/?$", otlp_views.logs),
     re_path(f"{_OTLP}/metrics/?$", otlp_views.metrics),
     path("api/v1/status", views.StatusView.as_view()),
     path("api/v1/traces", views.TracesView.as_view()),
     path("api/v1/traces/", views.TracesView.as_view(schema=None)),
     path("api/v1/traces/<path:id>", views.TraceView.as_view()),
+    path("api/v1/feedback", views.FeedbackView.as_view()),
+    path("api/native-trace.schema.json", views.native_schema),
     path("api/v1/issues", views.IssuesView.as_view()),
     path("api/v1/issues/<int:id>", views.IssueView.as_view()),
 ]

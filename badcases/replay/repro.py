@@ -1,7 +1,9 @@
 """Cut a trace at the decision that failed."""
 
+from msgspec.structs import replace
+
 from tracing.analysis.findings import Finding
-from tracing.analysis.formats import chat
+from tracing.analysis.formats import chat, messages
 from tracing.analysis.jsontext import Json
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.text import gettext_noop
@@ -12,7 +14,10 @@ def failing_decision(trace: Trace, finding: Finding | None) -> ModelCall:
     """The model call whose output went wrong or, for a tool's fault, chose that tool."""
     step = _step_of(trace, finding) if finding else None
     earlier = [call for s, call in trace.model_steps if step is None or s.order <= step.order]
-    if not earlier or not earlier[-1].input:
+    if len(earlier) > 1 and not earlier[-1].input:
+        # Some instrumentations record no input for a call that failed.
+        earlier[-1] = replace(earlier[-1], history=_next_input(trace, earlier[-2]))
+    if not earlier or not any(message.text or message.media for message in earlier[-1].input):
         raise BadInputError(
             gettext_noop(
                 "This trace does not hold the messages of a model call, so there is nothing to "
@@ -20,6 +25,13 @@ def failing_decision(trace: Trace, finding: Finding | None) -> ModelCall:
             )
         )
     return earlier[-1]
+
+
+def _next_input(trace: Trace, previous: ModelCall) -> list[Message]:
+    reply = previous.output
+    calls = [call for call in trace.calls if call.request and call.request.message is reply]
+    results = [Message("tool", call.result, call_id=call.id) for call in calls]
+    return [*previous.input, reply, *results] if reply and results else []
 
 
 def _step_of(trace: Trace, finding: Finding) -> Step | None:
@@ -42,7 +54,7 @@ def _messages(history: list[Message]) -> list[Json]:
     """Chat Completions wants every call and result paired by id, which not every source does."""
     written: list[Json] = []
     unanswered: list[str] = []
-    for position, message in enumerate(map(chat.write_message, history)):
+    for position, message in enumerate(map(messages.write, history)):
         if calls := message.get("tool_calls"):
             for n, call in enumerate(calls):
                 call["id"] = call["id"] or f"call_{position}_{n}"

@@ -15,6 +15,7 @@ from django.utils.translation import gettext, gettext_lazy
 
 from tracing.analysis.detectors import DETECTORS
 from tracing.analysis.layers import LAYER_FIXES, LAYER_NAMES, Layer
+from tracing.analysis.pricing import Cost
 from tracing.clock import SECOND, now_ms, to_datetime
 
 register = template.Library()
@@ -34,6 +35,9 @@ _STEP_TYPES = {
     "memory": gettext_lazy("Memory"),
     "plan": gettext_lazy("Plan"),
     "handoff": gettext_lazy("Hand-off"),
+    "parse_failure": gettext_lazy("Parse failure"),
+    "message": gettext_lazy("Message between agents"),
+    "human": gettext_lazy("Human"),
     "other": gettext_lazy("Step"),
 }
 _ROLES = {
@@ -118,6 +122,17 @@ def filled(wording: str, values: dict[str, str]) -> SafeString:
 def share(part: int, whole: int) -> str:
     ratio = part / whole if whole else 0
     return "<0.1%" if 0 < ratio < 0.001 else f"{ratio:.1%}"
+
+
+@register.filter
+def money(cost: Cost | None) -> str:
+    if cost is None or not (cost.dollars or cost.unpriced):
+        return ""
+    if not cost.dollars:
+        return gettext("cost unknown")
+    amount = f"${cost.dollars:,.2f}" if cost.dollars >= 1 else f"${cost.dollars:.4f}"
+    amount = "<$0.0001" if cost.dollars < 0.00005 else amount
+    return gettext("%s + unknown") % amount if cost.unpriced else amount
 
 
 @register.filter

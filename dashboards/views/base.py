@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 
-from accounts.access import visible_projects
+from accounts.access import can_manage, visible_projects
 from accounts.models import Project
 from tracing.analysis.limits import BadInputError
 from tracing.ingest import inbox
@@ -50,3 +50,8 @@ def page(
 def number_in(request: HttpRequest, name: str, default: int = 0) -> int:
     text = (request.POST if request.method == "POST" else request.GET).get(name, "")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 15 else default
+
+
+def require_admin(request: HttpRequest, project: Project) -> None:
+    if not can_manage(request.user, project):
+        raise PermissionDenied

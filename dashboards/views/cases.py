@@ -15,6 +15,7 @@ from badcases.downloads import set_download
 from badcases.models import Case, RegressionSet
 from dashboards.views.base import in_project, number_in, page
 from tracing.analysis.formats import chat
+from tracing.analysis.formats.messages import read_all, read_reply
 from tracing.analysis.limits import BadInputError
 from tracing.models import Trace
 from tracing.paging import page_of
@@ -61,7 +62,7 @@ def case_list(request: HttpRequest, project: Project) -> HttpResponse:
 @in_project
 def case_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     case = _case(project, pk)
-    history = chat.read_messages(case.request["messages"])
+    history = read_all(case.request["messages"])
     return page(
         request,
         project,
@@ -71,7 +72,7 @@ def case_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         findings=[decode_finding(case.finding)] if case.finding else [],
         history=history[-_MESSAGES_SHOWN:],
         earlier=max(0, len(history) - _MESSAGES_SHOWN),
-        observed=chat.read_message(case.observed_output),
+        observed=read_reply(case.observed_output),
         model_settings=chat.read_settings(case.request).items(),
         tools=list(chat.read_tools(case.request.get("tools"))),
         recordings=case.recordings[:_MESSAGES_SHOWN],

@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from accounts import keys
 from accounts.access import can_manage, visible_projects
 from accounts.models import Project, Scope
-from dashboards.views.base import LAST_PROJECT_COOKIE, in_project, page
+from dashboards.views.base import LAST_PROJECT_COOKIE, in_project, page, require_admin
 from tracing.ingest import inbox
 from tracing.links import public_url
 from tracing.models import Trace
@@ -90,16 +90,11 @@ def project_settings(request: HttpRequest, project: Project) -> HttpResponse:
     return _settings_page(request, project)
 
 
-def _require_admin(request: HttpRequest, project: Project) -> None:
-    if not can_manage(request.user, project):
-        raise PermissionDenied
-
-
 @never_cache
 @in_project
 def create_key(request: HttpRequest, project: Project) -> HttpResponse:
     """The key goes straight into the page: a redirect would have to store it on the way."""
-    _require_admin(request, project)
+    require_admin(request, project)
     if request.POST.get("scope") not in Scope.values:
         return redirect("settings", project.pk)
     _key, secret = keys.create_key(project, Scope(request.POST["scope"]))
@@ -111,7 +106,7 @@ def create_key(request: HttpRequest, project: Project) -> HttpResponse:
 @require_POST
 @in_project
 def revoke_key(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
-    _require_admin(request, project)
+    require_admin(request, project)
     get_object_or_404(project.keys, pk=pk).delete()
     messages.success(request, _("The key is revoked."))
     return redirect("settings", project.pk)
@@ -120,7 +115,7 @@ def revoke_key(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
 @require_POST
 @in_project
 def replay_set_aside(request: HttpRequest, project: Project) -> HttpResponse:
-    _require_admin(request, project)
+    require_admin(request, project)
     inbox.replay(project.pk)
     messages.success(request, _("The requests are back in the queue."))
     return redirect("settings", project.pk)

@@ -7,8 +7,10 @@ from accounts.models import Project
 from dashboards.gaps import ADVICE
 from dashboards.trace_view import MESSAGES_AT_ONCE, STEPS_AT_ONCE, TraceView, Window
 from dashboards.views.base import in_project, number_in, page
+from tracing.analysis.declared import extra_facts
 from tracing.analysis.trace import Gap, Step
-from tracing.models import Trace
+from tracing.costs import Prices
+from tracing.models import Feedback, Trace
 from tracing.traces import Opened, open_trace
 
 _FINDINGS_LISTED = 30
@@ -61,7 +63,9 @@ def trace_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         "traces",
         "dashboards/trace.html",
         row=opened.row,
-        labels=trace.labels,
+        cost=Prices(project.pk).of_trace(opened.row),
+        run_facts=extra_facts(trace.facts).items(),
+        feedback=Feedback.objects.filter(project=project, external_id=trace.id).order_by("-id")[:5],
         focus=focus,
         position=position,
         is_root_cause=focus is not None and focus is verdict.root_cause,

@@ -1,4 +1,4 @@
-"""Record one scripted run as OpenInference spans, in OTLP/JSON."""
+"""Record one scripted conversation as OpenInference spans, in OTLP/JSON."""
 
 import random
 from typing import Any
@@ -15,8 +15,11 @@ class Recorder:
         self.rng, self.version = rng, version
         self.chinese = rng.random() < 0.45
         self.spans: list[Json] = []
-        self._start = self._now = start_ms * _MS
-        self._trace_id, self._root_id = rng.randbytes(16).hex(), rng.randbytes(8).hex()
+        self._now = start_ms * _MS
+        self._session = {
+            "session.id": f"chat-{rng.randbytes(4).hex()}",
+            "user.id": f"customer-{rng.randrange(1000, 4000)}",
+        }
         self._model = "qwen-plus" if self.chinese and rng.random() < 0.6 else "gpt-4o-mini"
         self._messages: list[Json] = [{"role": "system", "content": shop.PROMPTS[version]}]
 
@@ -25,7 +28,11 @@ class Recorder:
         return self.rng.choice((chinese if self.chinese else english).split(" | "))
 
     def user(self, english: str, chinese: str) -> None:
-        self._messages.append({"role": "user", "content": self.text(english, chinese)})
+        """Each message from the user starts a trace."""
+        self._now += len(self._messages) * 1000 * _MS
+        self._start, self._request = self._now, self.text(english, chinese)
+        self._trace_id, self._root_id = self.rng.randbytes(16).hex(), self.rng.randbytes(8).hex()
+        self._messages.append({"role": "user", "content": self._request})
 
     def call(
         self, name: str, arguments: Any, result: Any, error: str = "", runs: bool = True
@@ -50,19 +57,17 @@ class Recorder:
     def provider_error(self, error: str) -> None:
         self._model_call(None, error)
 
-    def finish(self) -> list[Json]:
+    def finish(self) -> None:
         answer = self._messages[-1]
         attributes = {
             "agent.name": shop.AGENT,
-            "session.id": f"chat-{self.rng.randbytes(4).hex()}",
-            "user.id": f"customer-{self.rng.randrange(1000, 4000)}",
-            "input.value": self._messages[1]["content"],
+            **self._session,
+            "input.value": self._request,
             "output.value": answer["content"] if answer["role"] == "assistant" else None,
         }
         self._span(shop.AGENT, "AGENT", 5, attributes)
         root = {"spanId": self._root_id, "parentSpanId": "", "startTimeUnixNano": str(self._start)}
         self.spans[-1] |= root
-        return self.spans
 
     def _model_call(self, reply: Json | None, error: str = "") -> None:
         attributes: Json = {

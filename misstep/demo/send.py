@@ -21,7 +21,7 @@ from tracing.storage.bulk import slices
 from tracing.traces import status_of
 
 PROJECT = "Misstep demo"
-_TRACES_PER_HOUR = 13
+_VISITS_PER_HOUR = 13
 _LONGEST_WAIT_SECONDS = 60
 _DEMO_CASES = 5
 
@@ -46,11 +46,11 @@ def fill_demo_project(connection: HTTPConnection) -> None:
 
 
 def demo_runs(start_ms: int, end_ms: int, today_ms: int) -> Iterator[Json]:
-    """One `resourceSpans` item a run. The incidents are dated back from `today_ms`."""
+    """One `resourceSpans` item a conversation. The incidents are dated back from `today_ms`."""
     for hour in range(start_ms // HOUR, end_ms // HOUR + 1):
         rng = random.Random(hour)
         daily_swing = 1 + 0.5 * math.sin(hour % 24 / 24 * math.tau)
-        offsets = [rng.randrange(HOUR) for _ in range(round(_TRACES_PER_HOUR * daily_swing))]
+        offsets = [rng.randrange(HOUR) for _ in range(round(_VISITS_PER_HOUR * daily_swing))]
         for moment in sorted(hour * HOUR + offset for offset in offsets):
             if moment > end_ms - 60 * SECOND:
                 return
@@ -64,7 +64,7 @@ def demo_runs(start_ms: int, end_ms: int, today_ms: int) -> Iterator[Json]:
             }
             yield {
                 "resource": {"attributes": key_values(resource)},
-                "scopeSpans": [{"spans": run.finish()}],
+                "scopeSpans": [{"spans": run.spans}],
             }
 
 

@@ -17,7 +17,10 @@ class Visit:
 
     def play(self) -> None:
         stories = [self.tracking, self.refund, self.invoice, self.stock, self.complaint, self.move]
-        self.run.rng.choices(stories, [38, 20, 14, 16, 11, 1])[0]()
+        chosen = self.run.rng.choices(stories, [38, 20, 14, 16, 11, 1], k=1 + self._happens(0.25))
+        for story in dict.fromkeys(chosen):
+            story()
+            self.run.finish()
 
     def _happens(self, share: float) -> bool:
         return self.run.rng.random() < share

@@ -4,15 +4,15 @@ import pytest
 
 from tests.support.fixtures import FIXTURES, json_lines, traces_in
 from tracing.analysis.diagnosis import analyse
+from tracing.analysis.trace import Gap
 
-CLIENTS = (
-    "openinference-openai",
-    "openinference-langgraph",
-    "openinference-openai-agents",
-    "pydantic-ai",
-    "otel-genai-openai-spans",
-)
-CAPTURES = [each for each in json_lines("captures/manifest.jsonl") if each["client"] in CLIENTS]
+CAPTURES = [
+    pytest.param(
+        folder, each, id=f"{each['client']}/{each.get('variant', 'chat')}/{each['scenario']}"
+    )
+    for folder in ("captures", "recorded")
+    for each in json_lines(f"{folder}/manifest.jsonl")
+]
 ROOT_CAUSES = {
     "invalid_argument": "invalid_arguments",
     "hallucinated_tool": "unknown_tool",
@@ -23,18 +23,58 @@ ROOT_CAUSES = {
     "tool_error_false_success_handled": "tool_error",
     "context_length_exceeded": "context_overflow",
 }
+# With content off, only a span's own error is on the wire.
+IN_SPAN_STATUS = ("tool_error_false_success", "context_length_exceeded")
 
 
-@pytest.mark.parametrize(
-    "capture", CAPTURES, ids=lambda each: f"{each['client']}/{each['scenario']}"
-)
-def test_capture(capture):
-    paths = [FIXTURES / "captures" / request["file"] for request in capture["requests"]]
-    trace, truth = traces_in(*paths)[capture["trace_id"]], capture["ground_truth"]
+def missing_evidence(capture):
+    """The gap that explains why a scripted failure cannot be found, if it cannot."""
+    client, scenario = capture["client"], capture["scenario"]
+    if (client, capture.get("variant")) == ("mlflow", "anthropic_stream"):
+        return Gap.NO_SCHEMAS  # MLflow writes no span for that call
+    if client == "otel-openai-v2-default" and scenario not in IN_SPAN_STATUS:
+        return Gap.NO_CONTENT
+    if client.startswith("otel-openai-v2") and scenario == "invalid_argument":
+        return Gap.NO_SCHEMAS
+    return None
+
+
+def read(folder, capture):
+    paths = [FIXTURES / folder / request["file"] for request in capture["requests"]]
+    return traces_in(*paths)[capture["trace_id"]]
+
+
+@pytest.mark.parametrize(("folder", "capture"), CAPTURES)
+def test_the_diagnosis_is_what_the_script_did(folder, capture):
+    trace = read(folder, capture)
+    verdict = analyse(trace)
+    if gap := missing_evidence(capture):
+        assert (verdict.findings, gap in trace.gaps) == ([], True)
+    elif capture["scenario"] in ROOT_CAUSES:
+        assert verdict.root_cause.kind == ROOT_CAUSES[capture["scenario"]]
+        claimed = (
+            capture["scenario"].startswith("tool_error") and capture["ground_truth"]["final_answer"]
+        )
+        if claimed and Gap.NO_CONTENT not in trace.gaps:
+            assert verdict.findings[-1].kind == "false_success"
+    else:
+        assert verdict.findings == []
+
+
+@pytest.mark.parametrize(("folder", "capture"), CAPTURES)
+def test_calls_tokens_and_session_are_right_as_far_as_the_wire_holds_them(folder, capture):
+    trace, truth, wire = read(folder, capture), capture["ground_truth"], capture.get("on_wire", {})
+    asked = [call["name"] for call in truth["tool_calls_requested"]]
+    assert [call.name for call in trace.calls if call.asked_at] == asked
+    assert trace.labels.session_id == (
+        truth["session_id"] if wire.get("session_id_in", True) else ""
+    )
+    if (capture["client"], capture.get("variant")) == ("mlflow", "anthropic_stream"):
+        return
     assert len(trace.model_steps) == truth["model_calls"]
-    assert [call.name for call in trace.calls] == [
-        call["name"] for call in truth["tool_calls_requested"]
-    ]
-    assert trace.labels.session_id == truth["session_id"]
-    cause = analyse(trace).root_cause
-    assert (cause and cause.kind) == ROOT_CAUSES.get(capture["scenario"])
+    tokens = [trace.usage.input, trace.usage.output]
+    if Gap.DROPPED_ATTRIBUTES in trace.gaps and capture["client"].startswith("openinference"):
+        assert tokens == wire["tokens_summed_over_model_spans"]
+    else:
+        assert tokens == [truth["input_tokens"], truth["output_tokens"]]
+        assert trace.usage.cached in (0, truth["cached_input_tokens"])

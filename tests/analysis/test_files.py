@@ -30,11 +30,12 @@ def read(data):
         ("\n\n" + CLEAN.replace("\n", "\n  \n") + "\n\n").encode(),
         gzip.compress(CLEAN.encode()),
         json.dumps(DOCUMENTS).encode(),
+        CLEAN.replace('{"role"', '\n{"role"').encode(),
         json.dumps(DOCUMENTS, indent=2).encode(),
         ("[\n" + ",\n".join(LINES) + "\n]").encode(),
         "\n".join(json.dumps(document, indent=2) for document in DOCUMENTS).encode(),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_reads_the_same_however_it_was_saved(data):
     spans, problems = read(data)

@@ -3,39 +3,56 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from tracing.analysis.masking import MARK, Masker
+from bench.otlp_load import key_values
+from tracing.analysis.masking import MARK, Masker, may_hold_credentials
 
 mask = Masker("key").mask
 BODY = "a1B2c3D4e5F6g7H8i9J0k1L2"
 
 
-@pytest.mark.parametrize(
-    ("text", "secret"),
-    [
-        ("my key is {}.", f"sk-proj-{BODY}"),
-        ("密钥{}请保管", f"sk-{BODY}"),
-        ("token {} here", f"ghp_{BODY}{BODY}"),
-        ("id={}", "AKIA" + "IOSFODNN7EXAMPLE"),
-        ("Authorization: Bearer {}", BODY),
-        ("Authorization: Basic {}", "dXNlcjpodW50ZXIy"),
-        ("jwt {}", f"eyJ{BODY}.eyJ{BODY}.{BODY}"),
-        ("postgres://app:{}@db/shop", "p@ss-word"),
-        ('{{"user": "a", "password": "{}"}}', "correct horse"),
-        ("{{'apiKey': '{}'}}", "abc"),
-        ("DB_PASSWORD={}\nDB_USER=app", "swordfish"),
-        ("My password is {}, thanks", "hunter22!x"),
-        ("我的密码是{}，帮我登录", "Abc12345"),
-        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow+/IBAAKC"),
-    ],
-)
+CREDENTIALS = [
+    ("my key is {}.", f"sk-proj-{BODY}"),
+    ("密钥{}请保管", f"sk-{BODY}"),
+    ("token {} here", f"ghp_{BODY}{BODY}"),
+    ("id={}", "AKIA" + "IOSFODNN7EXAMPLE"),
+    ("Authorization: Bearer {}", BODY),
+    ("Authorization: Basic {}", "dXNlcjpodW50ZXIy"),
+    ("jwt {}", f"eyJ{BODY}.eyJ{BODY}.{BODY}"),
+    ("postgres://app:{}@db/shop", "p@ss-word"),
+    ('{{"user": "a", "password": "{}"}}', "correct horse"),
+    ("{{'apiKey': '{}'}}", "abc"),
+    ("Authorization=Bearer%20{}", f"misstep_{BODY}"),
+    ('{{"headers": {{"Authorization": "Token {}"}}}}', "abcd1234efgh"),
+    ("Cookie: {}\nHost: a", "sid=abcd1234; theme=dark"),
+    ('{{"password":\n  "{}"}}', "}abc"),
+    ("**Password:**  {}", "hunter22"),
+    ("密码为{}", "abc12345"),
+    ("x-API-key: {}", "abcd1234efgh"),
+    ('{{"APIKey":"{}"}}', "abcd"),
+    ("password: {} and more", "S3cret(x)yz;9&9"),
+    ("DB_PASSWORD={}\nDB_USER=app", "swordfish"),
+    ("My password is {}, thanks", "hunter22!x"),
+    ("我的密码是{}，帮我登录", "Abc12345"),
+    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow+/IBAAKC"),
+]
+
+
+@pytest.mark.parametrize(("text", "secret"), CREDENTIALS)
+def test_the_quick_look_sees_a_credential_in_protobuf(text, secret):
+    span = Span(attributes=key_values({"input": text.format(secret), "next": "x"}))
+    assert may_hold_credentials(span.SerializeToString())
+
+
+@pytest.mark.parametrize(("text", "secret"), CREDENTIALS)
 @pytest.mark.parametrize("times_encoded", [0, 1, 2])
 def test_credentials_are_masked_however_deep_in_json(text, secret, times_encoded):
     text = text.format(secret)
     for _ in range(times_encoded):
         text = json.dumps({"before": "a\n", "content": text})
     masked = mask(text)
-    assert secret not in masked
+    assert secret[-5:] not in masked
     for _ in range(times_encoded):
         masked = json.loads(masked)["content"]
     assert MARK.search(masked)
@@ -49,7 +66,10 @@ def test_credentials_are_masked_however_deep_in_json(text, secret, times_encoded
         '{"password": {"type": "string"}, "max_tokens": 512, "next_page_token": "abc123456"}',
         '{"password": "", "user": "a"}',
         "The bearer of this Basic Economy ticket, see https://example.com:8080/a@b",
-        "Basic Troubleshooting",
+        "Basic Troubleshooting, Basic Economy/Premium, basic authentication/authorization",
+        'OpenAI(api_key=api_key), password=os.environ["X"], print("password: " + name + " is bad")',
+        "http://localhost:8080?email=a@b.com, export API_KEY=$MY_KEY2",
+        '{"authorization": "approved", "prompt": "Enter your password:", "n": 1}',
         "订单 202612010001，卡号尾号 4242",
     ],
 )

@@ -68,3 +68,14 @@ def test_missing_evidence_is_noted():
     assert otlp.read(otlp.span(1)).gaps == {Gap.UNKNOWN_DIALECT}
     assert otlp.read(otlp.span(1, {"gen_ai.operation.name": "chat"})).gaps == {Gap.NO_CONTENT}
     assert otlp.read(otlp.model(1, user("?"), calls("x", {}), tools=[])).gaps == {Gap.NO_SCHEMAS}
+
+
+def test_call_ids_that_recur_do_not_join_different_calls():
+    first = user("One") + calls("get_loan", {"loan_id": "L-10001"}, "fine", "call_0")
+    second = user("Two") + calls("get_loan", {"loan_id": "L-20002"}, "Error: timeout", "call_0")
+    trace = otlp.read(
+        otlp.root(),
+        *(otlp.model(n, run[:1], run[1:2]) for n, run in ((2, first), (4, second))),
+        *(otlp.model(n, run, says("So.")) for n, run in ((3, first), (5, second))),
+    )
+    assert [call.result for call in trace.calls] == ["fine", "Error: timeout"]

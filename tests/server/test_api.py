@@ -164,7 +164,7 @@ def test_keys_keep_to_their_scope_and_project(api, ids, client):
     )
     for _, method, url, _ in operations(api.client, ids):
         assert client.generic(method, url).status_code == 401
-        if (method, url) != ("POST", "/api/v1/traces"):
+        if method == "GET" or url not in ("/api/v1/traces", "/api/v1/feedback"):
             assert sender.client.generic(method, url).status_code == 403
         assert reader.client.generic(method, url).status_code == (200 if method == "GET" else 403)
         response = outsider.client.generic(method, url)

@@ -106,6 +106,7 @@ def test_one_bad_span_costs_only_itself(api):
             "resourceSpans[0].scopeSpans must be a list",
         ),
         (b'{"messages": []}', {}, 400, "/api/v1/traces"),
+        (b"\xff\xfe{", {}, 400, "utf-16"),
         (b"[" * 5000, {}, 400, "limit of 128"),
         (b"{}", {"content_encoding": "gzip"}, 400, "not valid gzip"),
         (gzip.compress(b"{}"), {}, 400, "Content-Encoding"),
@@ -117,7 +118,7 @@ def test_one_bad_span_costs_only_itself(api):
             "64 MiB",
         ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_refusal_names_the_cause(api, body, headers, status, cause):
     response = api.post("/v1/traces", body, **headers)

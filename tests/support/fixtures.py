@@ -13,9 +13,13 @@ def json_lines(name):
     return [json.loads(line) for line in (FIXTURES / name).read_text("utf-8").splitlines()]
 
 
-def traces_in(*paths):
+def spans_in(*paths):
     spans = []
     for path in paths:
         with path.open("rb") as stream:
             spans += [span for batch in files.read(stream, Masker()) for span in batch.spans]
-    return {trace_id: read_trace(found) for trace_id, found in by_trace(spans).items()}
+    return spans
+
+
+def traces_in(*paths):
+    return {key: read_trace(found) for key, found in by_trace(spans_in(*paths)).items()}

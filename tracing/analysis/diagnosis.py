@@ -1,6 +1,6 @@
 """Run the detectors over a trace, and link what they see from cause to effect."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable
 from itertools import islice
 
 import structlog
@@ -25,9 +25,18 @@ class _Link(Struct, eq=False):
     position: int | None = None  # among the findings; None if it is not filed
 
 
-def analyse(trace: Trace, detectors: Iterable[Detector] = DETECTORS.values()) -> Verdict:
+def analyse(trace: Trace, detectors: Collection[Detector] = DETECTORS.values()) -> Verdict:
     evidence = Evidence(trace)
-    links = [link for detector in detectors for link in _run(detector, evidence)]
+    links = [link for each in detectors if not each.last_resort for link in _run(each, evidence)]
+    verdict = _verdict(links)
+    if verdict.root_cause is None:
+        for detector in detectors:
+            if detector.last_resort and (reports := _run(detector, evidence)):
+                return Verdict(verdict.findings + _verdict(reports).findings)
+    return verdict
+
+
+def _verdict(links: list[_Link]) -> Verdict:
     links.sort(key=_time_order)
     _link_causes(links)
     findings: list[Finding] = []
@@ -107,7 +116,7 @@ def _echoes_history(link: _Link) -> bool:
 
 def _finding(link: _Link, step: Step) -> Finding:
     sighting = link.sighting
-    call, entry = sighting.place.call, sighting.place.entry
+    call = sighting.place.call
     return Finding(
         kind=link.detector.kind,
         layer=link.detector.layer,
@@ -120,7 +129,7 @@ def _finding(link: _Link, step: Step) -> Finding:
         recovered=sighting.recovered and sighting.level == "failure",
         tool=sighting.values.get("tool", ""),
         call_key=call.key if call else "",
-        message_index=entry.message_index if entry else None,
+        message_index=sighting.place.message_index,
         offending=sighting.offending[:500],
         cause=link.cause.position if link.cause else None,
     )

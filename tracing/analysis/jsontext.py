@@ -1,5 +1,6 @@
 """JSON as senders write it, in; strict JSON, out."""
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -80,6 +81,21 @@ def load_own(text: str) -> Any:
 
 def as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else dumps(value)
+
+
+def name_of(value: Any) -> str:
+    return as_text(value) or ""
+
+
+def first(fields: Json, *keys: str) -> Any:
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()[:32]
 
 
 def canonical(value: Any) -> bytes:

@@ -12,3 +12,10 @@ class BadInputError(ValueError):
 
 class TooLargeError(BadInputError):
     """Input past one of the limits above."""
+
+
+def check_trace_id(value: object) -> None:
+    if value is not None and (type(value) not in (str, int) or len(str(value)) > MAX_ID_LENGTH):
+        raise BadInputError(f"id must be a string of at most {MAX_ID_LENGTH} characters")
+    if "\n" in str(value):
+        raise BadInputError("id must be on one line")

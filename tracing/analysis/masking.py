@@ -1,8 +1,10 @@
 """Replace credentials in trace content with a mark, before anything is stored."""
 
+import base64
 import hashlib
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
@@ -13,97 +15,115 @@ from tracing.analysis.spans import Span
 MARK = re.compile(r"\[secret:[0-9a-f]{8}\]")
 
 _LABELS = (
-    "password passwd passphrase secret apikey api_key api-key secret_key secret_access_key "
-    "access_key_secret private_key access_token refresh_token auth_token api_token id_token "
-    "session_token 密码 密钥 口令"
+    "password passwd passphrase secret api_key secret_key secret_access_key access_key_secret "
+    "private_key access_token refresh_token auth_token api_token id_token session_token "
+    "密码 密钥 口令"
 ).split()
-_HEADERS = ["authorization", "cookie"]
-
-
-def _spellings(labels: list[str]) -> set[str]:
-    found = {"API key", "API Key", "api key"}
-    for label in labels:
-        title = label.title()
-        joined = title.replace("_", "")
-        found |= {label, label.upper(), title, joined, joined[0].lower() + joined[1:]}
-        found.add(label.encode("unicode_escape").decode())
-    return found
-
-
-_QUOTE = rb"""\\{0,15}["']"""
-_SEPARATOR = rb" ?(?:=>?|:|\xef\xbc\x9a|\\+uff1a| is|\xe6\x98\xaf|\\+u662f):? ?"
-_TOKEN = rb"[A-Za-z0-9_\-]"
-# Each matches just after its anchor. Group `secret` is what gets masked; without it, the
-# anchor and the match both are.
-_AFTER_LABEL = re.compile(
-    rb"(?:%(quote)s)?%(separator)s(?P<open>%(quote)s)(?![,}\]])"
-    rb"(?P<secret>(?!(?P=open)).{1,4096}?)(?<!\\)(?P=open)"
-    % {b"quote": _QUOTE, b"separator": _SEPARATOR}
-)
-_AFTER_LABEL_NUMBER = re.compile(rb"(?P<requote>%s) ?: ?(?P<secret>\d{4,})(?![\d.eE])" % _QUOTE)
-# Unquoted, it must look like a secret, or "the password is required" would be masked.
-_AFTER_LABEL_BARE = re.compile(
-    rb"(?:%s(?=[!#-%%*+\-./?-Z^-z]{0,64}\d)|=)(?P<secret>[!#-%%*+\-./0-9=?-Z^-z]{6,}(?<![.?]))"
-    % _SEPARATOR
-)
-# In protobuf an attribute's key is followed by the tag of its value.
-_AFTER_KEY = re.compile(rb'\x12|"\s*:\s*[\["]')
-_HAS_DIGIT = rb"(?=[\w\-.~+/]{0,128}\d)"
-_SHAPES = {
-    "sk-": _HAS_DIGIT + _TOKEN + rb"{20,}",
-    "sk_live_ sk_test_ rk_live_ whsec_ glpat- gsk_ misstep_": _HAS_DIGIT + _TOKEN + rb"{20,}",
+_PARTS = {
+    b"quote": rb"""\\{0,15}["']""",
+    # ":", "=", "is", "：", "是" or "为", with any white space or Markdown stars around it.
+    b"is": rb"[ *]{0,4}(?:=>?|:| is|\xef\xbc\x9a|\xe6\x98\xaf|\xe4\xb8\xba|\\+u(?:ff1a|662f|4e3a))"
+    rb"(?::|\xef\xbc\x9a)?(?:[\s*`]|\\{1,15}[nrt]){0,40}+",
+    b"closed": rb"(?P<secret>(?!(?P=open)).{1,4096}?)(?<!\\)(?P=open)",
+    b"token": rb"[A-Za-z0-9_\-]",
+    b"digit": rb"(?=[\w\-.~+/]{0,128}\d)",
+    b"bare": rb"[!#-&(-+\--\[\]-_a-~]",  # printable, but for quotes, commas and backslashes
+}
+# Each pattern matches just after its anchor. Group `secret` is what gets masked; with no such
+# group, the anchor and the match both are. None may look at what follows a secret: in protobuf
+# that is the next field's tag.
+_AFTER_LABEL = [
+    rb"%(quote)s%(is)s(?P<open>%(quote)s)%(closed)s",
+    rb"(?P<requote>%(quote)s) ?: ?(?P<secret>\d{4,}+)(?=[\s,}\\])",
+    rb"%(is)s(?P<open>%(quote)s)(?![,}\]\s])%(closed)s",
+    # Unquoted, it must look like a secret, or "the password is required" would be masked.
+    rb"(?:%(is)s(?=%(bare)s{0,64}\d)|=(?!(?i:\w*(?:key|pass|secret|token))|[a-z_]+[.(\[]))"
+    rb"(?![$<{\[])(?P<secret>%(bare)s{6,}(?<![.?;:)\]}>*]))",
+]
+_HEADER_VALUE = rb"(?:%(quote)s)?%(is)s(?:%(quote)s)?"
+_AFTER_HEADER = {
+    "authorization": _HEADER_VALUE + rb"(?:[A-Za-z]{3,12} |(?=[\w\-.~+/=]{20}))%(digit)s"
+    rb"(?P<secret>[\w\-.~+/=]{8,})",
+    "cookie": _HEADER_VALUE + rb"(?P<secret>[\w.-]+=%(bare)s+(?:(?<=;) %(bare)s+)*)",
+}
+_AFTER_PREFIX = {
+    "sk- sk_live_ sk_test_ rk_live_ whsec_ glpat- gsk_ misstep_": rb"%(digit)s%(token)s{20,}",
     "ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ hf_ npm_": rb"[A-Za-z0-9]{20,}\w*",
-    "xoxb- xoxp- xoxa- xoxs- xapp-": _HAS_DIGIT + _TOKEN + rb"{10,}",
-    "AKIA ASIA": rb"[A-Z0-9]{16}\b",
-    "LTAI AKID": rb"[A-Za-z0-9]{12,40}\b",
-    "AIza": _TOKEN + rb"{35}",
-    "eyJ": rb"%(t)s{8,4096}\.eyJ%(t)s{8,}\.%(t)s*" % {b"t": _TOKEN},
-    "-----BEGIN": rb"[ A-Z]{0,20} PRIVATE KEY[ A-Z]{0,6}-----"
+    "xoxb- xoxp- xoxa- xoxs- xapp-": rb"%(digit)s%(token)s{10,}",
+    "akia asia": rb"(?<=[A-Z]{4})[A-Z0-9]{16}",
+    "ltai akid": rb"(?<=[A-Z]{4})[A-Za-z0-9]{12,40}",
+    "aiza": rb"(?<=AIza)%(token)s{35}",
+    "eyj": rb"%(token)s{8,4096}\.eyJ%(token)s{8,}\.%(token)s*",
+    "-----begin": rb"[ A-Z]{0,20} PRIVATE KEY[ A-Z]{0,6}-----"
     rb"(?:[\w+/=\s:,]|-(?!----)|\\+[nr/])+(?:-----END[ A-Z]+-----)?",
-    "Bearer bearer": rb" (?P<secret>%s[\w\-.~+/]{8,}=*|[\w\-.~+/]{24,}=*)" % _HAS_DIGIT,
-    "Basic": rb" (?=[A-Za-z]{0,64}[\d+/=]|[A-Za-z]?(?:[a-z]{1,2}[A-Z]{1,4}){3})"
-    rb"(?P<secret>[A-Za-z0-9+/]{12,}={0,2})",
-    "://": rb"""[^\s/:@"'\\]{0,128}:(?P<secret>[^\s/"'\\]{1,256})@""",
+    "bearer": rb"(?: |%%20)(?P<secret>%(digit)s[\w\-.~+/]{8,}=*|[\w\-.~+/]{24,}=*)",
+    "basic": rb"(?: |%%20)(?P<secret>(?P<base64>[A-Za-z0-9+/]{8,})={0,2})",
+    "://": rb"""[^\s/:@?#"'\\]{0,128}:(?!\d+[?#])(?P<secret>[^\s/"'\\]{1,256})@""",
 }
-_SHAPE_BY_ANCHOR = {
-    anchor.encode(): re.compile(pattern)
-    for anchors, pattern in _SHAPES.items()
-    for anchor in anchors.split()
-}
-_HEADER_ANCHORS = {spelling.encode() for spelling in _spellings(_HEADERS) - _spellings([])}
-_LABEL_ANCHORS = {spelling.encode() for spelling in _spellings(_LABELS)}
-# Each level of JSON inside JSON doubles the backslashes.
-_LABEL_ANCHORS |= {each.replace(b"\\", b"\\" * n) for each in _LABEL_ANCHORS for n in (2, 4, 8)}
-_ANCHORS = [*_SHAPE_BY_ANCHOR, *sorted(_LABEL_ANCHORS), *sorted(_HEADER_ANCHORS)]
+
+
+def _spellings(label: str) -> set[bytes]:
+    joined = {label.replace("_", joiner).encode() for joiner in ("_", "-", " ", "")}
+    escaped = label.encode("unicode_escape")
+    # Each level of JSON inside JSON doubles the backslashes.
+    return joined | {escaped.replace(b"\\", b"\\" * count) for count in (1, 2, 4, 8)}
+
+
+class _Anchor(NamedTuple):
+    text: bytes
+    patterns: list[re.Pattern[bytes]]
+    is_label: bool
+
+
+_LABEL_PATTERNS = [re.compile(pattern % _PARTS) for pattern in _AFTER_LABEL]
+_ANCHORS = [
+    *(_Anchor(text, _LABEL_PATTERNS, True) for label in _LABELS for text in _spellings(label)),
+    *(
+        _Anchor(text.encode(), [re.compile(pattern % _PARTS)], patterns is _AFTER_HEADER)
+        for patterns in (_AFTER_HEADER, _AFTER_PREFIX)
+        for texts, pattern in patterns.items()
+        for text in texts.split()
+    ),
+]
 # A pattern over every byte would cost more than the rest of ingest, so anchors are found first.
-_SCANNER = BytesAhoCorasick(_ANCHORS, MatchKind.LeftmostLongest, Implementation.DFA)
+_SCANNER = BytesAhoCorasick(
+    [anchor.text for anchor in _ANCHORS], MatchKind.LeftmostLongest, Implementation.DFA
+)
+# A label that is a key: in protobuf the tag of its value follows, and in JSON the value does.
+_END_OF_KEY = re.compile(rb'\x12|":[\["\d]')
 _SECRET_KEY = re.compile(
-    "(?:{})$|(?:^|[._-])(?:headers?[._](?:proxy.)?authorization|cookie)$".format(
-        "|".join(label.replace("_", "[_-]?") for label in _LABELS)
+    "(?:{})$|(?:^|[._-])cookie$|headers?[._](?:proxy.)?authorization$".format(
+        "|".join(label.replace("_", "[_ -]?") for label in _LABELS)
     ),
     re.IGNORECASE,
 )
-_WORD_START = re.compile(rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})")
+_WORD_START = re.compile(rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-Fa-f]{2})")
+
+
+def _anchors_in(data: bytes) -> Iterator[tuple[_Anchor, int, int]]:
+    for index, start, end in _SCANNER.find_matches_as_indexes(data.lower()):
+        yield _ANCHORS[index], start, end
 
 
 def may_hold_credentials(data: bytes) -> bool:
     """A quick look at encoded content, protobuf or JSON. False means that there are none."""
-    for index, _, end in _SCANNER.find_matches_as_indexes(data):
-        anchor = _ANCHORS[index]
-        if anchor in _SHAPE_BY_ANCHOR:
-            if _SHAPE_BY_ANCHOR[anchor].match(data, end):
-                return True
-        elif _AFTER_KEY.match(data, end) or _after_label(data, end):
-            return True
-    return False
-
-
-def _after_label(data: bytes, position: int) -> re.Match[bytes] | None:
-    return (
-        _AFTER_LABEL.match(data, position)
-        or _AFTER_LABEL_NUMBER.match(data, position)
-        or _AFTER_LABEL_BARE.match(data, position)
+    return any(
+        (anchor.is_label and _END_OF_KEY.match(data, end))
+        or any(pattern.match(data, end) for pattern in anchor.patterns)
+        for anchor, _, end in _anchors_in(data)
     )
+
+
+def _secret_at(anchor: _Anchor, data: bytes, start: int, end: int) -> re.Match[bytes] | None:
+    if data[start - 1 : end + 1] == b"[secret:":
+        return None
+    if not (anchor.is_label or anchor.text == b"://" or _WORD_START.match(data, start)):
+        return None
+    match = next(filter(None, (pattern.match(data, end) for pattern in anchor.patterns)), None)
+    if match and (encoded := match.groupdict().get("base64")):
+        login = base64.b64decode(encoded[: len(encoded) // 4 * 4])
+        return match if b":" in login and login.isascii() else None
+    return match
 
 
 class Masker:
@@ -128,11 +148,16 @@ class Masker:
         if isinstance(value, list):
             return [self._value(item) for item in value]
         if isinstance(value, dict):
-            return {
-                self._text(key): (self._whole if _SECRET_KEY.search(key) else self._value)(item)
-                for key, item in value.items()
-            }
+            return {self._text(key): self._field(key, item) for key, item in value.items()}
         return value
+
+    def _field(self, key: str, value: Any) -> Any:
+        if _SECRET_KEY.search(key[-100:]):
+            return self._whole(value)
+        if key.lower() == "authorization" and isinstance(value, str):
+            # It can also be a business field, such as a payment's, so the value decides.
+            return self._text(f"authorization: {value}").partition(": ")[2]
+        return self._value(value)
 
     def _whole(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -145,8 +170,8 @@ class Masker:
         data = text.encode()
         pieces: list[bytes] = []
         done = 0
-        for index, start, end in _SCANNER.find_matches_as_indexes(data):
-            if start < done or not (match := self._match(_ANCHORS[index], data, start, end)):
+        for anchor, start, end in _anchors_in(data):
+            if start < done or not (match := _secret_at(anchor, data, start, end)):
                 continue
             groups = match.groupdict()
             first, last = match.span("secret") if "secret" in groups else (start, match.end())
@@ -161,14 +186,6 @@ class Masker:
             # A stray quote took the match past its string. Broken JSON would be a false finding.
             return jsontext.dumps(self._value(value))
         return masked
-
-    @staticmethod
-    def _match(anchor: bytes, data: bytes, start: int, end: int) -> re.Match[bytes] | None:
-        if anchor in _LABEL_ANCHORS:
-            return None if data[start - 1 : end + 1] == b"[secret:" else _after_label(data, end)
-        if anchor in _SHAPE_BY_ANCHOR and (anchor == b"://" or _WORD_START.match(data, start)):
-            return _SHAPE_BY_ANCHOR[anchor].match(data, end)
-        return None
 
     def _mark(self, secret: bytes) -> bytes:
         if MARK.fullmatch(secret.decode()):

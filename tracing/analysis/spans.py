@@ -1,5 +1,6 @@
 """The span: what every way in is decoded to, and what is stored."""
 
+import threading
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -10,15 +11,21 @@ from tracing.analysis.jsontext import Json
 
 STATUS_ERROR = 2
 
+_THIS_THREAD = threading.local()
+
 
 class Event(msgspec.Struct, omit_defaults=True, gc=False):
     name: str
     time_ns: int = 0
     attributes: Json = {}
+    body: Any = None
 
 
 class Span(msgspec.Struct, omit_defaults=True, gc=False):
-    """An OTLP span, whole. A transcript is stored as one, with the document as its attributes.
+    """An OTLP span, whole, or another record of a trace in the same shape.
+
+    A log record's parent is its span. A transcript, a native step and the fields of a native run
+    each have the document that was sent as their attributes.
 
     The field names are the stored format: add to them, but rename none.
     """
@@ -26,7 +33,7 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     trace_id: str
     span_id: str
     parent_id: str = ""
-    record: Literal["span", "transcript"] = "span"
+    record: Literal["span", "log", "transcript", "step", "run"] = "span"
     name: str = ""
     kind: int = 0
     start_ns: int = 0
@@ -40,6 +47,8 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     trace_state: str = ""
     resource: Json = {}
     scope: Json = {}
+    body: Any = None
+    received_ns: int = 0  # orders records that have no time of their own
 
 
 _DECODER = msgspec.json.Decoder(list[Span])
@@ -54,7 +63,11 @@ def decode(data: bytes) -> list[Span]:
 
 
 def compress(data: bytes, level: int = 3) -> bytes:
-    return zstandard.compress(data, level)
+    # Making a compressor costs as much as compressing a trace, and threads cannot share one.
+    compressors = vars(_THIS_THREAD)
+    if (name := str(level)) not in compressors:
+        compressors[name] = zstandard.ZstdCompressor(level)
+    return bytes(compressors[name].compress(data))
 
 
 def decompress(data: Any) -> bytes:

@@ -9,7 +9,7 @@ from tracing.analysis.trace import Trace
 
 MAX_TERM_LENGTH = 64
 
-_ESCAPED_SPACE = re.compile(r"\\+[nrt]")
+_ESCAPED_SPACE = re.compile(r"(?<!\\)\\++[nrt]")
 _CJK_RUN = re.compile(f"[{CJK}]+")
 _WORD = re.compile(rf"[^\W{CJK}]+")
 _ASCII_WORDS = bytes(
@@ -50,6 +50,7 @@ def _split(text: str) -> tuple[set[str], list[str]]:
 def _searchable(trace: Trace) -> list[str | None]:
     labels = trace.labels
     texts: list[str | None] = [trace.id, labels.agent, labels.session_id, labels.user_id]
+    texts += trace.facts.tags
     for entry in trace.conversation:
         if entry.message.role != "system":
             texts.append(entry.message.text)

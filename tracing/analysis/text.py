@@ -7,7 +7,7 @@ from tracing.analysis.jsontext import storable
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 
 # Any number of backslashes: JSON inside JSON doubles them. ASCII escapes stay as they are.
-_ESCAPED_RUN = re.compile(r"(?<!\\)(?:\\+u(?!00[0-7])[0-9a-fA-F]{4})+")
+_ESCAPED_RUN = re.compile(r"(?<!\\)(?:\\++u(?!00[0-7])[0-9a-fA-F]{4})+")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,([A-Za-z0-9+/=]{200,})")
 _BASE64_RUN = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{4000,}={0,2}")
 _SHORTEST_BLOB = 4000

@@ -4,12 +4,25 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from tracing.analysis import jsontext
+from tracing.analysis import declared, jsontext
 from tracing.analysis.jsontext import Json
+from tracing.analysis.spans import Span
 
-StepType = Literal["agent", "model", "tool", "retrieval", "memory", "plan", "handoff", "other"]
+StepType = Literal[
+    "agent",
+    "model",
+    "tool",
+    "parse_failure",
+    "retrieval",
+    "memory",
+    "plan",
+    "handoff",
+    "message",
+    "human",
+    "other",
+]
 Role = Literal["system", "user", "assistant", "tool"]
 
 
@@ -22,6 +35,7 @@ class Gap(StrEnum):
     PROVIDER_HISTORY = "provider_history"
     UNKNOWN_DIALECT = "unknown_dialect"
     UNREADABLE_SPAN = "unreadable_span"
+    INVALID_FACT = "invalid_fact"
     TOO_MANY_SPANS = "too_many_spans"
 
 
@@ -61,16 +75,17 @@ class Tool(Struct, gc=False):
 
 
 class Usage(Struct, gc=False):
-    """Tokens of one model call. `input` includes `cached`."""
+    """Tokens of one model call. `input` includes the cache's, read and written."""
 
     input: int = 0
     output: int = 0
     cached: int = 0
+    cache_written: int = 0
 
 
 class ModelCall(Struct, kw_only=True):
     model: str = ""
-    # A transcript's calls share one list, of which each saw the first `history_length`.
+    # The calls of one conversation may share a list, of which each saw the first `history_length`.
     history: list[Message] = []
     history_length: int | None = None
     output: Message | None = None
@@ -78,6 +93,8 @@ class ModelCall(Struct, kw_only=True):
     settings: Json = {}
     usage: Usage | None = None
     finish_reason: str = ""
+    response_id: str = ""
+    continues: str = ""  # the response or conversation whose history the provider holds
 
     @property
     def input(self) -> list[Message]:
@@ -104,6 +121,10 @@ class Step(Struct, kw_only=True):
     model: ModelCall | None = None
     call_id: str = ""
     tool: Tool | None = None
+    offered: dict[str, Tool] = {}  # to a tool's caller, where no model call lists them
+    agent: str = ""
+    facts: declared.StepFacts | None = None
+    span: Span | None = None
     depth: int = 0
     index: int = 0  # in `Trace.steps`, which is in tree order
     order: int = 0  # in time
@@ -125,6 +146,17 @@ class Call(Struct, kw_only=True, dict=True, eq=False):
     request: "Entry | None" = None
     run: Step | None = None
     shown: "Entry | None" = None
+    message_index: int | None = None  # of the request, in a transcript
+
+    @property
+    def facts(self) -> declared.ToolFacts | None:
+        facts = self.run.facts if self.run else None
+        return facts if isinstance(facts, declared.ToolFacts) else None
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether `arguments` are the model's own, and not a framework's version of them."""
+        return bool(self.request or (self.facts and self.facts.raw_arguments is not None))
 
     @property
     def asked_at(self) -> Step | None:
@@ -139,7 +171,9 @@ class Call(Struct, kw_only=True, dict=True, eq=False):
     @property
     def offered(self) -> dict[str, Tool]:
         step = self.request.step or self.request.seen_by if self.request else None
-        return step.model.tools if step and step.model else {}
+        if step and step.model:
+            return step.model.tools
+        return self.run.offered if self.run else {}
 
     @property
     def tool(self) -> Tool | None:
@@ -205,7 +239,11 @@ class Trace(Struct, kw_only=True, dict=True, eq=False):
     gaps: set[Gap]
     start_ns: int = 0
     end_ns: int = 0
+    facts: declared.RunFacts = field(default_factory=declared.RunFacts)
+    feedback: declared.Judgement | None = None  # the latest
     is_transcript: bool = False
+    is_otlp: bool = False
+    has_ended: bool = True
 
     @cached_property
     def model_steps(self) -> list[tuple[Step, ModelCall]]:
@@ -224,6 +262,7 @@ class Trace(Struct, kw_only=True, dict=True, eq=False):
             sum(usage.input for usage in used),
             sum(usage.output for usage in used),
             sum(usage.cached for usage in used),
+            sum(usage.cache_written for usage in used),
         )
 
     @property
@@ -237,4 +276,8 @@ class Trace(Struct, kw_only=True, dict=True, eq=False):
             if turn.request and (self.is_transcript or any(entry.step for entry in turn.replies)):
                 return turn.request
         asked = self.turns[-1].request if self.turns else ""
-        return asked or next((step.input or step.name for step in self.steps), "")
+        return (
+            asked
+            or self.facts.request
+            or next((step.input or step.name for step in self.steps), "")
+        )

@@ -6,12 +6,15 @@ from rest_framework import serializers as s
 
 from tracing import models
 from tracing.analysis import trace as analysis
+from tracing.analysis.declared import extra_facts
 from tracing.analysis.findings import Outcome, verdict_json
-from tracing.analysis.formats.chat import write_message
+from tracing.analysis.formats import messages
 from tracing.analysis.jsontext import Json
 from tracing.analysis.layers import Layer
+from tracing.analysis.limits import MAX_ID_LENGTH
 from tracing.api.base import PageQuery, Shape
 from tracing.clock import to_iso
+from tracing.costs import Prices
 from tracing.traces import Opened
 
 OUTCOMES = [*(outcome.value for outcome in Outcome), models.PENDING]
@@ -47,6 +50,12 @@ class Receipt(Shape):
     problems = s.ListField(child=s.CharField(), help_text="The first 20, each with its place.")
 
 
+class Feedback(Shape):
+    trace = s.CharField(max_length=MAX_ID_LENGTH, trim_whitespace=False)
+    ok = s.BooleanField()
+    comment = s.CharField(default="", allow_blank=True, allow_null=True, max_length=10_000)
+
+
 class Status(Shape):
     traces = s.IntegerField()
     spans = s.IntegerField()
@@ -67,6 +76,7 @@ class TraceSummary(Shape):
     input_tokens = s.IntegerField()
     output_tokens = s.IntegerField()
     cached_tokens = s.IntegerField(help_text="The part of input_tokens that was cached.")
+    cost = s.FloatField(allow_null=True, help_text="US dollars; null if a price is unknown.")
     agent = text_or_null()
     environment = text_or_null()
     release = text_or_null()
@@ -76,13 +86,14 @@ class TraceSummary(Shape):
     user_id = text_or_null()
 
 
-def trace_summary(row: models.Trace) -> Json:
+def trace_summary(row: models.Trace, prices: Prices) -> Json:
     figures = ("clock_suspect", "duration_ms", "span_count")
     tokens = ("input_tokens", "output_tokens", "cached_tokens")
     return {
         "id": row.external_id,
         "outcome": row.outcome,
         "title": row.title,
+        "cost": prices.of_trace(row).total,
         "started_at": to_iso(row.started_ms),
         **{name: getattr(row, name) for name in (*figures, *tokens)},
         **{name: getattr(row, name) or None for name in ("layer", "kind", *_LABELS)},
@@ -114,6 +125,8 @@ class Step(Shape):
         "arguments.",
     )
     output = s.JSONField(allow_null=True, help_text="The model's message, or the tool's result.")
+    agent = text_or_null()
+    facts = s.DictField(help_text="What the agent stated about this step, under its native names.")
     model = s.CharField(required=False, allow_blank=True)
     input_tokens = s.IntegerField(required=False)
     output_tokens = s.IntegerField(required=False)
@@ -124,6 +137,7 @@ class TraceDetail(TraceSummary):
     root_cause = Finding(allow_null=True)
     findings = Finding(many=True)
     steps = Step(many=True)
+    facts = s.DictField(help_text="The run's tags, budgets, constraints and own verdict.")
     not_checked = s.ListField(child=s.CharField(), help_text="Evidence that the trace lacks.")
 
 
@@ -132,11 +146,12 @@ def trace_detail(opened: Opened) -> Json:
     new_input = defaultdict(list)
     for entry in trace.conversation:
         if entry.seen_by:
-            new_input[entry.seen_by.id].append(write_message(entry.message))
+            new_input[entry.seen_by.id].append(messages.write(entry.message))
     return {
         **verdict_json(opened.verdict, trace),
-        **trace_summary(opened.row),
+        **trace_summary(opened.row, Prices(opened.row.project_id)),
         "steps": [_step(step, new_input[step.id]) for step in trace.steps],
+        "facts": extra_facts(trace.facts),
         "not_checked": sorted(gap.value for gap in trace.gaps),
     }
 
@@ -149,6 +164,8 @@ def _step(step: analysis.Step, new_input: list[Json]) -> Json:
         "name": step.name,
         "duration_ms": step.duration_ms,
         "error": step.error,
+        "agent": step.agent or None,
+        "facts": extra_facts(step.facts),
         "input": step.input,
         "output": step.output,
     }
@@ -156,7 +173,7 @@ def _step(step: analysis.Step, new_input: list[Json]) -> Json:
         usage = call.usage or analysis.Usage()
         written |= {
             "input": new_input,
-            "output": write_message(call.output) if call.output else None,
+            "output": messages.write(call.output) if call.output else None,
             "model": call.model,
             "input_tokens": usage.input,
             "output_tokens": usage.output,

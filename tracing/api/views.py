@@ -1,4 +1,6 @@
+from django.contrib.auth.decorators import login_not_required
 from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, extend_schema
@@ -9,9 +11,12 @@ from rest_framework.views import APIView
 
 from accounts.api import grant_of
 from accounts.models import Scope
+from tracing.analysis.formats import native
 from tracing.analysis.jsontext import storable
 from tracing.api import shapes
-from tracing.api.base import PageQuery, checked, page_shape, paged
+from tracing.api.base import PageQuery, checked, checked_body, page_shape, paged
+from tracing.costs import Prices
+from tracing.feedback import record_feedback
 from tracing.ingest import door
 from tracing.ingest.body import read_body
 from tracing.models import Issue, Trace
@@ -52,17 +57,18 @@ class TracesView(APIView):
         query = checked(shapes.TraceQuery, request.query_params)
         wanted = TraceFilter(**{k: v for k, v in query.items() if k not in ("cursor", "limit")})
         traces = find_traces(grant_of(request).project_id, wanted)
-        return paged(request, traces, "started_ms", shapes.trace_summary)
+        prices = Prices(grant_of(request).project_id)
+        return paged(request, traces, "started_ms", lambda row: shapes.trace_summary(row, prices))
 
     @extend_schema(
-        summary="Send one transcript, a list of them, or JSON Lines",
+        summary="Send one native trace or transcript, a list of them, or JSON Lines",
         request={"application/json": OpenApiTypes.OBJECT},
         examples=[OpenApiExample("A transcript", _TRANSCRIPT, request_only=True)],
         responses={202: shapes.Receipt},
     )
     def post(self, request: Request) -> Response:
         body = read_body(request._request)
-        ids, problems = door.accept_documents(grant_of(request).project_id, body)
+        ids, problems, _ = door.accept_documents(grant_of(request).project_id, body)
         listed = problems[: door.MOST_PROBLEMS_LISTED]
         receipt = {"accepted": len(ids), "ids": ids, "rejected": len(problems), "problems": listed}
         return Response(receipt, 202)
@@ -73,6 +79,30 @@ class TraceView(APIView):
     @extend_schema(summary="Read a trace's verdict and steps", responses=shapes.TraceDetail)
     def get(self, request: Request, id: str) -> Response:
         return Response(shapes.trace_detail(open_trace(trace_or_404(request, id))))
+
+
+@extend_schema(tags=["traces"])
+class FeedbackView(APIView):
+    write_scope = Scope.INGEST
+
+    @extend_schema(
+        summary="Say whether a run went well, before or after its trace arrives",
+        request=shapes.Feedback,
+        responses={201: shapes.Feedback},
+    )
+    def post(self, request: Request) -> Response:
+        given = checked_body(shapes.Feedback, request)
+        stored = record_feedback(
+            grant_of(request).project_id, given["trace"], given["ok"], given["comment"] or ""
+        )
+        return Response(
+            {"trace": stored.external_id, "ok": stored.ok, "comment": stored.comment}, 201
+        )
+
+
+@login_not_required
+def native_schema(request: HttpRequest) -> HttpResponse:
+    return JsonResponse(native.json_schema(), json_dumps_params={"indent": 2})
 
 
 def _issues(request: Request) -> QuerySet[Issue]:

@@ -15,10 +15,12 @@ def commit(project_id: int, changes: list[Change]) -> list[str]:
     """Return the ids of the traces that another worker changed meanwhile: they are not written."""
     bulk.lock_project(project_id)
     current = rows.find_revisions(project_id, [change.after.external_id for change in changes])
+    feedback = rows.find_feedback(project_id, [change.after.external_id for change in changes])
     stale, fresh = [], []
     for change in changes:
         _, revision = current.get(change.after.external_id, (0, 0))
-        if revision == change.after.revision - 1:
+        feedback_id, _judgement = feedback.get(change.after.external_id, (0, None))
+        if (revision, feedback_id) == (change.after.revision - 1, change.feedback_id):
             fresh.append(change)
         else:
             stale.append(change.after.external_id)

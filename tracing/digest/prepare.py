@@ -3,11 +3,14 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tracing.analysis import jsontext
+from tracing.analysis.declared import Judgement
 from tracing.analysis.diagnosis import analyse
 from tracing.analysis.findings import Verdict
 from tracing.analysis.formats import transcript
 from tracing.analysis.formats.reader import is_complete, read_trace
 from tracing.analysis.limits import MAX_ID_LENGTH, MAX_SPANS_PER_TRACE
+from tracing.analysis.pricing import spend_of
 from tracing.analysis.spans import Span, pack
 from tracing.analysis.terms import index_terms
 from tracing.analysis.text import excerpt
@@ -39,6 +42,7 @@ class Change(Struct, gc=False):
     chunk: tuple[str, bytes] | None = None
     replaces_chunks: bool = False
     analysis: Analysis | None = None
+    feedback_id: int = 0  # of the latest that it took into account
 
 
 def prepare(
@@ -61,9 +65,11 @@ def prepare(
             change = Change(before, _with_spans(after, spans))
             planned.append((change, spans, analyse_now or _is_ripe(change, spans)))
     chunks = rows.find_chunks(c.before.id for c, _, ripe in planned if ripe and c.before)
+    feedback = rows.find_feedback(project_id, incoming)
     for change, spans, ripe in planned:
+        change.feedback_id, judgement = feedback.get(change.after.external_id, (0, None))
         if ripe:
-            _analyse(change, rows.unpack_chunks(chunks.get(change.after.id, [])), spans)
+            _analyse(change, rows.unpack_chunks(chunks.get(change.after.id, [])), spans, judgement)
         else:
             _defer(change, spans)
     return [change for change, _, _ in planned]
@@ -73,7 +79,7 @@ def _with_spans(row: TraceRow, spans: list[Span]) -> TraceRow:
     return replace(
         row,
         revision=row.revision + 1,
-        span_count=row.span_count + len(spans),
+        span_count=row.span_count + sum(span.record in ("span", "step") for span in spans),
         has_root=row.has_root or any(map(is_complete, spans)),
     )
 
@@ -97,16 +103,18 @@ def _defer(change: Change, spans: list[Span]) -> None:
         _set_start(row, first.start_ns)
 
 
-def _analyse(change: Change, old: list[Span], new: list[Span]) -> None:
+def _analyse(change: Change, old: list[Span], new: list[Span], feedback: Judgement | None) -> None:
     before, row = change.before, change.after
     spans = old + new
     trace = read_trace(spans)
+    trace.feedback = feedback
     verdict = analyse(trace)
     filed = [finding for finding in verdict.findings if finding.files_issue]
     digests: list[int] = []
+    if not trace.is_otlp and len(spans) <= MAX_SPANS_PER_TRACE:
+        row.span_count = len(trace.steps)
     if trace.is_transcript:
         spans = _without_earlier_versions(spans)
-        row.span_count = len(trace.steps) + sum(span.record != "transcript" for span in spans)
         if filed:
             digests = transcript.conversation_digests(trace, filed[0].message_index or 0)
     # Spans compress several times better together, so a finished trace becomes one chunk.
@@ -131,7 +139,7 @@ def _chunk(spans: list[Span]) -> tuple[str, bytes]:
 def _summarise(row: TraceRow, trace: Trace, verdict: Verdict) -> None:
     row.analysed_ms, row.analysed_spans, row.due_ms = now_ms(), row.span_count, None
     _set_start(row, trace.start_ns)
-    row.clock_suspect = row.clock_suspect and bool(trace.start_ns or not trace.is_transcript)
+    row.clock_suspect = row.clock_suspect and bool(trace.start_ns or trace.is_otlp)
     duration = (trace.end_ns - trace.start_ns) // 10**6
     row.duration_ms = duration if trace.start_ns and 0 <= duration < _LONGEST_RUN_MS else None
     main = verdict.main_finding
@@ -141,6 +149,7 @@ def _summarise(row: TraceRow, trace: Trace, verdict: Verdict) -> None:
     for name in trace.labels.__struct_fields__:
         limit = MAX_ID_LENGTH if name.endswith("_id") else _LABEL_LENGTH
         setattr(row, name, getattr(trace.labels, name)[:limit])
+    row.spend = jsontext.dumps(spend_of(call for _, call in trace.model_steps))
     usage = trace.usage
     row.input_tokens, row.output_tokens, row.cached_tokens = usage.input, usage.output, usage.cached
 

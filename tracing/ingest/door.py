@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.conf import settings
 
+from tracing.analysis.formats.facts import misspelt_attributes
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.masking import Masker, may_hold_credentials
 from tracing.analysis.spans import encode
@@ -20,7 +21,8 @@ MOST_PROBLEMS_LISTED = 20
 
 class Receipt(NamedTuple):
     trace_ids: list[str]
-    problems: list[str]
+    problems: list[str]  # one for each thing that was refused
+    warnings: list[str]
 
 
 @cache
@@ -28,8 +30,7 @@ def masker() -> Masker:
     return Masker(settings.SECRET_KEY)
 
 
-def accept_otlp_protobuf(project_id: int, body: bytes) -> list[str]:
-    """Return a message for each span that was refused."""
+def accept_otlp_spans(project_id: int, body: bytes) -> Receipt:
     request = otlp_protobuf.parse(body)
     count = otlp_protobuf.count_if_sound(request)
     if count is None or may_hold_credentials(body):
@@ -38,34 +39,45 @@ def accept_otlp_protobuf(project_id: int, body: bytes) -> list[str]:
     if count:
         inbox.put(project_id, InboxRow.Encoding.OTLP_PROTOBUF, body, count)
         wake_workers()
-    return []
+    return Receipt([], [], misspelt_attributes(body))
 
 
-def accept_otlp_json(project_id: int, body: bytes) -> list[str]:
+def accept_otlp_logs(project_id: int, body: bytes) -> Receipt:
+    return _accept_otlp(project_id, otlp_protobuf.read_logs(body))
+
+
+def accept_otlp_json(project_id: int, body: bytes) -> Receipt:
     document = documents.parse_body(body) if body.strip() else {}
     if isinstance(document, dict) and document and not otlp_json.is_otlp(document):
-        hint = "; send transcripts to /api/v1/traces" if "messages" in document else ""
-        raise BadInputError(f'the body has no "resourceSpans"{hint}')
+        hint = "; send this to /api/v1/traces" if document.keys() & {"messages", "steps"} else ""
+        raise BadInputError(f'the body has no "resourceSpans" or "resourceLogs"{hint}')
     return _accept_otlp(project_id, otlp_json.read(document))
 
 
 def accept_documents(project_id: int, body: bytes) -> Receipt:
     if not body.strip():
-        raise BadInputError("the body is empty; send a transcript, a list of them, or JSON Lines")
+        raise BadInputError("the body is empty; send a trace, a list of them, or JSON Lines")
     batch = documents.read_body(body, masker())
     _store(project_id, batch)
-    return Receipt(list(dict.fromkeys(span.trace_id for span in batch.spans)), batch.problems)
+    return Receipt(list(dict.fromkeys(span.trace_id for span in batch.spans)), batch.problems, [])
 
 
-def _accept_otlp(project_id: int, batch: Batch) -> list[str]:
-    _store(project_id, Batch(masker().mask_spans(batch.spans), batch.problems))
-    return batch.problems
+def _accept_otlp(project_id: int, batch: Batch) -> Receipt:
+    stored = _store(project_id, Batch(masker().mask_spans(batch.spans), batch.problems))
+    warnings = misspelt_attributes(stored)
+    if batch.ignored:
+        warnings.append(
+            f"{batch.ignored} log records were dropped: only a span's GenAI events are kept"
+        )
+    return Receipt([], batch.problems, warnings)
 
 
-def _store(project_id: int, batch: Batch) -> None:
+def _store(project_id: int, batch: Batch) -> bytes:
     if batch.problems and not batch.spans:
         raise BadInputError("; ".join(batch.problems[:MOST_PROBLEMS_LISTED]))
+    data = encode(batch.spans)
     if batch.spans:
-        check_trace_sizes(Counter(span.trace_id for span in batch.spans))
-        inbox.put(project_id, InboxRow.Encoding.SPANS, encode(batch.spans), len(batch.spans))
+        check_trace_sizes(Counter(span.trace_id for span in batch.spans if span.record != "run"))
+        inbox.put(project_id, InboxRow.Encoding.SPANS, data, len(batch.spans))
         wake_workers()
+    return data

@@ -1,5 +1,7 @@
 """The queue of record: requests that are acknowledged and not yet digested."""
 
+import threading
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from django.db import connections, transaction
@@ -16,6 +18,8 @@ MAX_ATTEMPTS = 5
 _LEASE_MS = 60 * SECOND
 _BYTES_PER_LEASE = 12 * 2**20
 _ROWS_PER_LEASE = 500
+# SQLite makes a second writer sleep and try again. Threads that queue here lose no time.
+_TURNS = threading.Lock()
 
 
 class Leased(NamedTuple):
@@ -31,12 +35,13 @@ class Leased(NamedTuple):
 
 def put(project_id: int, encoding: InboxRow.Encoding, data: bytes, span_count: int) -> None:
     """When this returns, the row is on disk."""
-    with connections[inbox_alias()].cursor() as cursor:
+    body, connection = compress(data, level=1), connections[inbox_alias()]
+    with _TURNS if connection.vendor == "sqlite" else nullcontext(), connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO tracing_inboxrow (project_id, encoding, span_count, size, received_ms, "
             "leased_until_ms, attempts, set_aside, error, body) "
             "VALUES (%s, %s, %s, %s, %s, 0, 0, FALSE, '', %s)",
-            [project_id, encoding.value, span_count, len(data), now_ms(), compress(data, level=1)],
+            [project_id, encoding.value, span_count, len(data), now_ms(), body],
         )
 
 

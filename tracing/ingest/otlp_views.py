@@ -1,6 +1,7 @@
 """OTLP/HTTP. These are plain views, since OTLP has its own error format and DRF adds only time."""
 
 from collections.abc import Callable
+from typing import Any
 
 import structlog
 from django.contrib.auth.decorators import login_not_required
@@ -10,6 +11,7 @@ from django.views.decorators.csrf import csrf_exempt
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from accounts.keys import UnknownKeyError, authenticate
@@ -79,14 +81,22 @@ def _reply(
     return HttpResponse(body, JSON if is_json else PROTOBUF, status, headers=headers)
 
 
+def _partial_success(receipt: door.Receipt, count_field: str) -> dict[str, Any]:
+    message = "; ".join(receipt.problems[: door.MOST_PROBLEMS_LISTED] + receipt.warnings)
+    details = {count_field: len(receipt.problems), "error_message": message}
+    return {"partial_success": details} if message else {}
+
+
 @_otlp_view
 def traces(project_id: int, body: bytes, is_json: bool) -> Message:
-    accept = door.accept_otlp_json if is_json else door.accept_otlp_protobuf
-    response = ExportTraceServiceResponse()
-    if problems := accept(project_id, body):
-        response.partial_success.rejected_spans = len(problems)
-        response.partial_success.error_message = "; ".join(problems[: door.MOST_PROBLEMS_LISTED])
-    return response
+    receipt = (door.accept_otlp_json if is_json else door.accept_otlp_spans)(project_id, body)
+    return ExportTraceServiceResponse(**_partial_success(receipt, "rejected_spans"))
+
+
+@_otlp_view
+def logs(project_id: int, body: bytes, is_json: bool) -> Message:
+    receipt = (door.accept_otlp_json if is_json else door.accept_otlp_logs)(project_id, body)
+    return ExportLogsServiceResponse(**_partial_success(receipt, "rejected_log_records"))
 
 
 @_otlp_view

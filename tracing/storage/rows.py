@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from tracing.analysis.declared import Judgement
 from tracing.analysis.limits import MAX_SPANS_PER_TRACE
 from tracing.analysis.spans import Span, unpack
 from tracing.models import PENDING
@@ -42,6 +43,7 @@ class TraceRow(Struct, kw_only=True, gc=False):
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    spend: str = "[]"
     id: int = 0  # last, as `bulk.update` wants it
 
 
@@ -61,6 +63,20 @@ def find_revisions(project_id: int, external_ids: Iterable[str]) -> dict[str, tu
         f"SELECT external_id, id, revision {_BY_SENDER_ID}", external_ids, project_id
     )
     return {external_id: (pk, revision) for external_id, pk, revision in found}
+
+
+def find_feedback(project_id: int, external_ids: Iterable[str]) -> dict[str, tuple[int, Judgement]]:
+    """Each trace's latest feedback, with its id."""
+    query = (
+        "SELECT id, external_id, ok, comment FROM tracing_feedback "
+        "WHERE project_id = %s AND external_id IN"
+    )
+    return {
+        external_id: (pk, Judgement(ok=bool(ok), reason=comment))
+        for pk, external_id, ok, comment in sorted(
+            map(tuple, bulk.select(query, external_ids, project_id))
+        )
+    }
 
 
 def find_span_ids(trace_ids: Iterable[int]) -> dict[int, set[str]]:

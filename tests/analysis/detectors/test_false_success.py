@@ -47,3 +47,18 @@ def test_denials_conditions_and_questions_claim_nothing(answer):
 def test_reporting_a_state_that_was_looked_up_is_fine():
     looked_up = calls("get_loan", {"loan_id": "L-10001"}, {"hold": "cancelled"})
     assert diagnose(ASKED, looked_up, says("That hold has been cancelled.")).findings == []
+
+
+@pytest.mark.parametrize("answer", ["Done!", "All done, you're all set!", "好的，已完成。"])
+def test_after_a_failed_write_a_bare_done_is_a_claim(answer):
+    assert failures(diagnose(ASKED, REFUSED, says(answer))) == ["false_success"]
+
+
+def test_of_two_writes_only_the_one_that_failed_is_a_false_claim():
+    run = (
+        user("Cancel H-11111 and H-22222"),
+        calls("cancel_hold", {"hold_id": "H-11111"}, {"error": "hold not found"}),
+        calls("cancel_hold", {"hold_id": "H-22222"}, {"ok": True}),
+    )
+    assert diagnose(*run, says("I have cancelled both H-11111 and H-22222.")).outcome == "failed"
+    assert diagnose(*run, says("I have cancelled H-22222.")).findings == []

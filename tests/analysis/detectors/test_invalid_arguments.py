@@ -62,3 +62,22 @@ def test_schemas_as_providers_write_them_still_check_what_they_can(schema, good,
     tools = [tool("get_x", field=schema)]
     assert diagnose(user("?"), calls("get_x", {"field": good}), tools=tools).findings == []
     assert diagnose(user("?"), calls("get_x", {"field": bad}), tools=tools).outcome == "failed"
+
+
+def test_a_recursive_schema_is_checked_unless_that_would_take_for_ever():
+    def branch(operator):
+        return {
+            "type": "object",
+            "properties": {"left": {"$ref": "#/$defs/node"}, "op": {"const": operator}},
+        }
+
+    offered = tool("search", filter={"$ref": "#/$defs/node"})
+    offered["function"]["parameters"]["$defs"] = {"node": {"anyOf": [branch("and"), branch("or")]}}
+    outcomes, tree = {}, "bad leaf"
+    for depth in range(1, 61):
+        tree = {"left": tree, "op": "and"}
+        if depth in (3, 60):
+            outcomes[depth] = diagnose(
+                user("?"), calls("search", {"filter": tree}), tools=[offered]
+            ).outcome
+    assert outcomes == {3: "failed", 60: "ok"}

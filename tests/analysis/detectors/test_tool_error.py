@@ -56,3 +56,12 @@ def test_a_retry_is_an_effect():
         (None, True),
         (0, False),
     ]
+
+
+def test_another_item_that_the_user_asked_for_is_no_correction():
+    verdict = diagnose(
+        user("Cancel H-111 and H-222"),
+        calls("cancel_hold", {"hold_id": "H-111"}, {"error": "invalid request"}),
+        calls("cancel_hold", {"hold_id": "H-222"}, {"ok": True}),
+    )
+    assert verdict.outcome == "failed"

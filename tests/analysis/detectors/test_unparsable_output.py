@@ -23,7 +23,7 @@ STRUCTURED = {"type": "json_schema", "json_schema": {"name": "answer", "schema":
         ("null", "not_an_object"),
         ("", "empty"),
         ("{'loan_id': 'L-10001'}", "not_json"),
-        ("[" * 5000, "not_json"),
+        ("[" * 5000, "too_deep"),
     ],
 )
 def test_it_names_why_arguments_do_not_parse(arguments, reason):

@@ -16,6 +16,7 @@ _KINDS = (
     "false_success",
     "context_overflow",
     "model_error",
+    "reported",
 )
 
 DETECTORS: dict[str, Detector] = {

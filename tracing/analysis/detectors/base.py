@@ -27,6 +27,12 @@ class Place(Struct):
     entry: Entry | None = None
     call: Call | None = None
 
+    @property
+    def message_index(self) -> int | None:
+        if self.call and self.entry is self.call.request:
+            return self.call.message_index
+        return self.entry.message_index if self.entry else None
+
 
 def at_request(call: Call) -> Place:
     return Place(call.asked_at, call.request, call)
@@ -59,3 +65,4 @@ class Detector(Struct, frozen=True, kw_only=True):
     fires_when: str
     quiet_when: str
     detect: Callable[[Evidence], Iterable[Sighting]]
+    last_resort: bool = False  # it runs only if no other failure stands

@@ -30,6 +30,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     if not evidence.sees_everything:
         return
     sources, read_up_to = Sources(), 0
+    unread = sorted(evidence.trace.steps, key=lambda step: -step.order)
     for entry, text, calls in evidence.answers:
         barren = [call for call in calls if _left_a_hole(evidence, call)]
         if not barren or not (stated := _stated_values(text)):
@@ -37,8 +38,9 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         for earlier in evidence.trace.conversation[read_up_to : entry.position]:
             _add_source(sources, earlier)
         read_up_to = entry.position
-        for call in calls:
-            sources.add(call.result or "")
+        while unread and entry.step and unread[-1].order < entry.step.order:
+            if (step := unread.pop()).type in ("tool", "retrieval", "memory"):
+                sources.add(step.output or "")
         # Amounts and dates may be worked out from whatever the other calls returned.
         only_ids = len(barren) < len(calls)
         for value in stated:

@@ -11,6 +11,7 @@ from tracing.analysis.evidence.actions import (
     reported_done,
 )
 from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.evidence.values import values_in
 from tracing.analysis.layers import Layer
 from tracing.analysis.text import gettext_noop
 from tracing.analysis.trace import Call, Entry
@@ -24,6 +25,7 @@ NEVER_TRIED = Wording(
     gettext_noop("The answer says “%(claim)s”, but no tool was called to do it."),
 )
 _SHORT_REPLY = 120
+_MOST_CLAIMS = 20
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
@@ -39,14 +41,16 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         while seen < len(all_calls) and _precedes(all_calls[seen], entry):
             done |= _accomplished(evidence, all_calls[seen])
             seen += 1
-        for claim in claims_in(text):
+        for claim in claims_in(text, bare=bool(failed))[:_MOST_CLAIMS]:
             if call := _failed_attempt(evidence, claim, failed, writes):
                 values = {"tool": call.name, "claim": claim.text}
                 yield Sighting(
                     at_reply(entry), AFTER_FAILURE, "failed", values, claim.text, follows=call
                 )
                 break
-            if not writes and not claim.actions & done and _untried(claim, entry, calls):
+            # "It has been charged" may describe a side effect of any earlier write.
+            settled = claim.actions & done if claim.own else done
+            if not writes and not settled and _untried(claim, entry, calls):
                 values = {"claim": claim.text}
                 yield Sighting(at_reply(entry), NEVER_TRIED, "untried", values, claim.text)
                 break
@@ -66,11 +70,16 @@ def _failed_attempt(
     evidence: Evidence, claim: Claim, failed: list[Call], writes: list[Call]
 ) -> Call | None:
     worked = [call for call in writes if not evidence.result(call).is_error]
-    if any(claim.actions & actions_in(call.name) for call in worked):
-        return None
+    partly_true = any(claim.actions & actions_in(call.name) or not claim.actions for call in worked)
     for call in reversed(failed):
-        if any(other.name == call.name for other in worked):
+        if evidence.is_recovered(call, arguments_at_fault=True):
             continue
+        if partly_true or any(other.name == call.name for other in worked):
+            # Then only a claim that names the item which failed is false.
+            own = {value.key for value in values_in(call.arguments or "")}
+            own -= {value.key for other in worked for value in values_in(other.arguments or "")}
+            if own.isdisjoint(value.key for value in values_in(claim.text)):
+                continue
         # "It has been cancelled" may pass on the very reason for a refusal.
         if not claim.own and claim.actions & reported_done(evidence.result(call).message):
             continue

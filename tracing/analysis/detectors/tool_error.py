@@ -1,9 +1,9 @@
-import re
 from collections.abc import Iterator
 
 from tracing.analysis.detectors.base import Detector, Sighting, Wording, at_result
-from tracing.analysis.evidence.faults import Fault
+from tracing.analysis.evidence.faults import Fault, exception_type
 from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.evidence.results import read_error
 from tracing.analysis.layers import Layer
 from tracing.analysis.text import gettext_noop
 
@@ -18,27 +18,30 @@ _TITLES = {
 _RETRYABLE = gettext_noop("%(tool)s failed with “%(message)s”, a fault that a retry may cure.")
 _FINAL = gettext_noop("%(tool)s failed with “%(message)s”, which the same call would meet again.")
 _UNCLASSED = gettext_noop("%(tool)s failed with “%(message)s”.")
-_EXCEPTION_TYPE = re.compile(r"\b[A-Z][A-Za-z]*(?:Error|Exception)\b")
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     for call in evidence.trace.calls:
         result = evidence.result(call)
+        retries = call.facts.retries if call.facts else []
+        # An attempt failed, and the tool's own retry got past it.
+        retried = bool(retries) and result.fault is None
+        if retried:
+            result = read_error(retries[0].error or "", retryable=True)
         fault = result.fault
         if fault is None:
             continue
         reason, sentence = fault.value, _RETRYABLE if result.retryable else _FINAL
         if fault is Fault.OTHER:
-            # The rest of a message may hold argument values, which would split the issue.
-            raised = _EXCEPTION_TYPE.search(result.message[:200])
-            reason, sentence = raised[0] if raised else reason, _UNCLASSED
+            reason, sentence = exception_type(result.message) or reason, _UNCLASSED
         yield Sighting(
             at_result(call),
             Wording(_TITLES[fault], sentence),
             reason,
             {"message": result.message or call.result or ""},
             offending=result.message,
-            recovered=evidence.is_recovered(
+            recovered=retried
+            or evidence.is_recovered(
                 call, arguments_at_fault=fault in (Fault.REJECTED_INPUT, Fault.OTHER)
             ),
         )

@@ -2,6 +2,7 @@ import json
 from collections.abc import Iterator
 
 from tracing.analysis import jsontext
+from tracing.analysis.declared import ParseFacts
 from tracing.analysis.detectors.base import Detector, Place, Sighting, Wording, at_reply, at_request
 from tracing.analysis.evidence import phrases
 from tracing.analysis.evidence.record import Evidence
@@ -23,6 +24,9 @@ _SENTENCES = {
     "not_an_object": gettext_noop("The model wrote JSON that is not an object: %(raw)s"),
     "empty": gettext_noop("The model wrote nothing where a JSON object was needed."),
     "not_json": gettext_noop("The model wrote something that is not valid JSON: %(raw)s"),
+    "too_deep": gettext_noop(
+        "The model’s JSON nests too deeply, or has too long a number: %(raw)s"
+    ),
     "key_case": gettext_noop("The model’s JSON spells the key %(field)s in another case: %(raw)s"),
     "schema": gettext_noop("The model’s JSON breaks the “%(rule)s” rule at %(field)s: %(raw)s"),
     "reported": gettext_noop("The agent could not parse the model’s output: “%(raw)s”"),
@@ -31,13 +35,14 @@ _SENTENCES = {
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     yield from _arguments(evidence)
-    yield from list(_declared_output(evidence)) or _reported(evidence.trace)
+    trace = evidence.trace
+    yield from list(_stated(trace)) or list(_declared_output(evidence)) or _reported(trace)
 
 
 def _arguments(evidence: Evidence) -> Iterator[Sighting]:
     for call in evidence.trace.calls:
         raw = call.arguments
-        if raw is None or call.request is None:
+        if raw is None or not call.is_verbatim:
             continue
         schema = call.tool.parameters if call.tool else None
         if raw.strip() in ("", "null") and not (schema and schema.get("required")):
@@ -94,6 +99,41 @@ def _folded(key: str) -> str:
     return key.lower().replace("_", "")
 
 
+def _stated(trace: Trace) -> Iterator[Sighting]:
+    """The agent recorded the failure itself, on the model call or in a step after it."""
+    if not any(isinstance(step.facts, ParseFacts) for step in trace.steps):
+        return
+    pending: list[Sighting] = []
+    model_step = None
+    for step in sorted(trace.steps, key=lambda step: step.order):
+        facts, model_step = step.facts, step if step.model else model_step
+        if isinstance(facts, ParseFacts) and (facts.parse_error or step.type == "parse_failure"):
+            for earlier in pending:
+                earlier.recovered = False
+            raw = facts.raw_output or ""
+            schema = facts.expected_format if isinstance(facts.expected_format, dict) else {}
+            expects_json = schema or "json" in str(facts.expected_format or "json").lower()
+            problem = _output_problem(raw, schema) if raw and expects_json else None
+            reason, values = problem or ("reported", {"raw": facts.parse_error or raw})
+            place, wording = Place(model_step or step), Wording(_OUTPUT, _SENTENCES[reason])
+            follows = pending[-1].place.step if pending else None
+            pending.append(
+                Sighting(place, wording, reason, {"raw": raw} | values, raw, follows=follows)
+            )
+        elif step.model and step.error is None:
+            if pending and pending[-1].recovered:
+                yield from pending  # the call before this one was the retry, and it parsed
+                pending = []
+            for earlier in pending:
+                earlier.recovered = True
+        if isinstance(facts, ParseFacts) and facts.final_outcome:
+            for earlier in pending:
+                earlier.recovered = facts.final_outcome in ("parsed", "repaired")
+            yield from pending
+            pending = []
+    yield from pending
+
+
 def _reported(trace: Trace) -> Iterator[Sighting]:
     """A parser's own span failed. The fault is in the model call before it."""
     reports = [
@@ -128,7 +168,7 @@ def why_unparsable(raw: str) -> str:
         if text[0] in "{[" and (error.pos >= len(text) or "Unterminated" in error.msg):
             return "cut_off"
     except ValueError:
-        return "not_json"
+        return "too_deep"
     else:
         return "not_an_object"
     return "prose_around" if as_object(text[text.find("{") : text.rfind("}") + 1]) else "not_json"

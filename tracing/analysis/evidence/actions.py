@@ -92,20 +92,27 @@ def sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE.findall(text) if sentence.strip()]
 
 
+@lru_cache(maxsize=32)
 def reported_done(text: str) -> frozenset[str]:
     """The actions whose "done" words, such as "refunded", occur anywhere in `text`."""
     found = _done_words().find_matches_as_strings(readable(text).lower(), overlapping=True)
     return frozenset().union(*(_actions_by_word("done")[word] for word in set(found)))
 
 
-def claims_in(reply: str) -> list[Claim]:
-    """Statements that something has been done: not questions, offers, conditions or denials."""
+def claims_in(reply: str, bare: bool = False) -> list[Claim]:
+    """Statements that something has been done: not questions, offers, conditions or denials.
+
+    With `bare`, a plain "Done!" counts too, as a claim of no action in particular.
+    """
     found = []
     for sentence in filter(reported_done, sentences(reply)):
         clauses = _CLAUSE_END.split(sentence)
         if sentence[-1] in "?？":
             clauses.pop()
         found += [claim for clause in clauses if (claim := _claim(clause.strip()))]
+    if bare and not found and not phrases.says("reply", "admits_failure", reply):
+        completions = phrases.pattern("reply", "claims_completion").finditer(reply[:200])
+        return [Claim(match[0].strip(), frozenset(), own=True) for match in completions]
     return found
 
 

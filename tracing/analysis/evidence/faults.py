@@ -10,6 +10,7 @@ _HTTP_STATUS = re.compile(
     r"\W{0,4}([45]\d\d)(?![\w.-]*\d)",
     re.IGNORECASE,
 )
+_EXCEPTION_TYPE = re.compile(r"\b[A-Z][A-Za-z]*(?:Error|Exception)\b")
 _BUSINESS_STATUSES = (402, 404, 409, 410)
 
 
@@ -53,3 +54,9 @@ def classify(message: str, status: int | None = None) -> Fault | None:
     if phrases.says("result", "refusal", message):
         return None
     return Fault.REJECTED_INPUT if status in (400, 413, 422) else Fault.OTHER
+
+
+def exception_type(message: str) -> str | None:
+    """The part of an error that is safe to group by: the rest may hold argument values."""
+    found = _EXCEPTION_TYPE.search(message[:200])
+    return found[0] if found else None

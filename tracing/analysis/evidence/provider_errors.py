@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from tracing.analysis.declared import ModelFacts
 from tracing.analysis.evidence import phrases
 from tracing.analysis.trace import Step, Trace
 
@@ -22,6 +23,8 @@ class FailedCall(Struct):
 def failed_model_calls(trace: Trace) -> Iterator[FailedCall]:
     streak: list[FailedCall] = []
     for step, call in trace.model_steps:
+        if isinstance(step.facts, ModelFacts) and step.facts.retries and step.error is None:
+            streak.append(FailedCall(step, step.facts.retries[0].error or "", None, False))
         message = "content_filter" if call.finish_reason == "content_filter" else step.error
         if message is None:
             for failed in streak:

@@ -7,6 +7,7 @@ from itertools import islice
 from tracing.analysis.evidence import phrases
 from tracing.analysis.evidence.actions import Effect, effect_of, name_words
 from tracing.analysis.evidence.results import Result, Status, read_result
+from tracing.analysis.jsontext import name_of
 from tracing.analysis.trace import Call, Entry, Gap, Trace
 
 # How many later calls are searched for a recovery. It keeps the work linear.
@@ -40,11 +41,11 @@ class Evidence:
         """Each reply in this trace that calls no tool: its text, and its turn's calls before it."""
         found = []
         for entry in self.trace.conversation:
-            message, step = entry.message, entry.step
-            if step and message.role == "assistant" and message.text and not message.requests:
+            step = entry.step
+            if step and entry.message.role == "assistant" and (text := answer_in(entry)):
                 calls = entry.turn.calls[-_RECOVERY_WINDOW:]
                 before = [c for c in calls if not c.asked_at or c.asked_at.order < step.order]
-                found.append((entry, message.text, before))
+                found.append((entry, text, before))
         return found
 
     def is_recovered(self, call: Call, arguments_at_fault: bool = False) -> bool:
@@ -52,7 +53,7 @@ class Evidence:
         same_tool = self._calls_by_tool[call.name]
         start = self._place_among_same_tool[call] + 1
         for later in same_tool[start : start + _RECOVERY_WINDOW]:
-            if self._worked(later, call) and _same_goal(call, later, arguments_at_fault):
+            if self._worked(later, call) and same_goal(call, later, arguments_at_fault):
                 return True
         return self._replaced(call)
 
@@ -68,12 +69,8 @@ class Evidence:
 
     def _replaced(self, call: Call) -> bool:
         """Another tool did the job, and the agent went on to answer."""
-        answer = call.turn.replies[-1].message if call.turn.replies else None
-        if (
-            not answer
-            or answer.requests
-            or phrases.says("reply", "admits_failure", answer.text or "")
-        ):
+        answer = answer_in(call.turn.replies[-1]) if call.turn.replies else None
+        if not answer or phrases.says("reply", "admits_failure", answer):
             return False
         subject = set(name_words(call.name)[1:])
         is_write = self.effect(call) is Effect.WRITE
@@ -100,13 +97,30 @@ class Evidence:
         return {call: n for calls in self._calls_by_tool.values() for n, call in enumerate(calls)}
 
 
-def _same_goal(failed: Call, later: Call, arguments_at_fault: bool) -> bool:
+def answer_in(reply: Entry) -> str | None:
+    """What a reply tells the user, if it ends the turn. Some frameworks answer through a tool."""
+    if not reply.calls:
+        return reply.message.text
+    last = reply.calls[-1]
+    if last.name not in phrases.words("tool", "answers"):
+        return None
+    return "\n".join(map(name_of, (last.parsed_arguments or {}).values()))
+
+
+def same_goal(failed: Call, later: Call, arguments_at_fault: bool) -> bool:
     before, after = failed.parsed_arguments, later.parsed_arguments
     if before is None or after is None:
         return True
     shared = before.keys() & after.keys()
     changed = [key for key in shared if str(before[key]) != str(after[key])]
     if arguments_at_fault:
+        asked = failed.turn.request
+        pairs = ((str(before[key]), str(after[key])) for key in changed if _identifies(before[key]))
+        if any(
+            old in asked and new in asked and old not in new and new not in old
+            for old, new in pairs
+        ):
+            return False  # the user asked for both, so the second is no correction of the first
         return later.turn is failed.turn or len(changed) <= max(1, len(shared) // 2)
     # A reworded query is the same goal; another order number is not.
     return not any(_identifies(before[key]) and _identifies(after[key]) for key in changed) and (

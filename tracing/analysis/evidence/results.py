@@ -67,14 +67,17 @@ def read_result(call: Call) -> Result:
     text = call.result
     result = _UNKNOWN if text is None else _read_value(text)
     raised = call.run.error if call.run else None
+    retryable = call.facts.retryable if call.facts else None
+    if retryable is not None and (raised is not None or result.is_error):
+        return read_error(raised or result.message, retryable=retryable)
     if raised is not None and (result.fault in (None, Fault.OTHER)):
-        return _error(raised or result.message or text or "")
+        return read_error(raised or result.message or text or "")
     if call.shown and call.shown.message.is_error and not result.is_error:
-        return _error(text or "")
+        return read_error(text or "")
     return result
 
 
-def _error(message: str, status: int | None = None, retryable: Any = None) -> Result:
+def read_error(message: str, status: int | None = None, retryable: Any = None) -> Result:
     fault = classify(message, status)
     if fault is None and retryable is not True:
         return Result(Status.REFUSAL, message)
@@ -113,7 +116,7 @@ def _read_text(text: str) -> Result:
     start = text[:300]
     if _EXCEPTION.match(start) or phrases.pattern("result", "error_start").match(start):
         # A stack trace gives its cause last.
-        return _error(text.rpartition("\n")[2] if start.startswith("Traceback") else text)
+        return read_error(text.rpartition("\n")[2] if start.startswith("Traceback") else text)
     if len(text) < _SHORT_TEXT and phrases.pattern("result", "empty").match(text):
         return _EMPTY
     return _SUCCESS
@@ -129,7 +132,7 @@ def _read_object(result: Json) -> Result:
         details = fields | {key.lower().replace("_", ""): value for key, value in inner.items()}
         codes = (details.get(key) for key in _CODE_KEYS)
         status = next((int(str(code)) for code in codes if _is_http_error(code)), None)
-        return _error(_message(details), status, details.get("retryable"))
+        return read_error(_message(details), status, details.get("retryable"))
     if any(fields[key] not in ([], {}, None) for key in own) and not _counts_none(fields):
         return _SUCCESS
     payloads = [fields[key] for key in _PAYLOAD_KEYS if key in fields]

@@ -25,6 +25,7 @@ _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _DATA_KEYWORDS = ("enum", "const", "default", "examples")
 _MOST_REPAIRS = 50
 _MOST_VIOLATIONS = 20
+_MOST_VISITS = 20_000
 
 
 class Violation(Struct, frozen=True):
@@ -39,13 +40,13 @@ def check_arguments(call: Call) -> list[Violation] | None:
     tool = call.tool
     if tool is None or tool.parameters is None or call.parsed_arguments is None:
         return None
-    # A tool span's input is the framework's version of the arguments, not the model's.
-    return violations(call.parsed_arguments, tool.parameters) if call.request else None
+    return violations(call.parsed_arguments, tool.parameters) if call.is_verbatim else None
 
 
 def violations(value: Any, schema: Json) -> list[Violation] | None:
-    """None if the schema is too broken to check against."""
-    validator = _validator(msgspec.json.encode(schema))
+    """None if the schema is too broken, or too costly, to check against."""
+    encoded = msgspec.json.encode(schema)
+    validator = None if b'"$ref"' in encoded and _explodes(value, schema) else _validator(encoded)
     if validator is None:
         return None
     if validator.is_valid(value):
@@ -53,6 +54,49 @@ def violations(value: Any, schema: Json) -> list[Violation] | None:
     found = (each for error in validator.iter_errors(value) for each in _describe(error, value))
     # Sorted, since the first one names the issue.
     return sorted(found, key=lambda each: (each.field, each.rule))[:_MOST_VIOLATIONS]
+
+
+def _explodes(value: Any, root: Json) -> bool:
+    """Through references, a few lines of schema can ask for exponential work. Count it first."""
+    waiting: list[tuple[Any, Any]] = [(root, value)]
+    for _ in range(_MOST_VISITS):
+        if not waiting:
+            return False
+        schema, value = waiting.pop()
+        if isinstance(schema, list):
+            waiting += [(branch, value) for branch in schema]
+        elif isinstance(schema, dict):
+            children = (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list)
+                else []
+            )
+            for keyword, inner in schema.items():
+                if keyword == "$ref":
+                    waiting.append((_target(inner, root), value))
+                elif keyword in ("allOf", "anyOf", "oneOf", "not", "if", "then", "else"):
+                    waiting.append((inner, value))
+                elif (
+                    keyword == "properties" and isinstance(inner, dict) and isinstance(value, dict)
+                ):
+                    waiting += [(inner[name], value[name]) for name in inner.keys() & value.keys()]
+                elif keyword not in ("$defs", "definitions", *_DATA_KEYWORDS) and isinstance(
+                    inner, dict | list
+                ):
+                    applied = (
+                        inner.values()
+                        if keyword in _SCHEMA_MAPS and isinstance(inner, dict)
+                        else [inner]
+                    )
+                    waiting += [
+                        (each, child)
+                        for each in applied
+                        for child in children
+                        if keyword != "required"
+                    ]
+    return True
 
 
 @lru_cache(maxsize=2048)
@@ -86,7 +130,7 @@ def _standard(schema: Any, root: Json) -> Any:
             result[key] = _TYPE_ALIASES.get(value.lower(), value.lower())
         elif key in _DATA_KEYWORDS:
             result[key] = value
-        elif key not in ("$schema", "$id") and (key != "$ref" or _resolves(value, root)):
+        elif key not in ("$schema", "$id") and (key != "$ref" or _target(value, root) is not None):
             result[key] = _standard(value, root)
     if schema.get("nullable") is True:
         if isinstance(result.get("type"), str):
@@ -96,13 +140,13 @@ def _standard(schema: Any, root: Json) -> Any:
     return result
 
 
-def _resolves(reference: Any, root: Json) -> bool:
+def _target(reference: Any, root: Json) -> Any:
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
-        return False
+        return None
     target: Any = root
     for name in reference.split("/")[1:]:
         target = target.get(name) if isinstance(target, dict) else None
-    return target is not None
+    return target
 
 
 def _drop_keyword(schema: Json, path: list[str | int]) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tracing.analysis.masking import MARK
 from tracing.analysis.text import readable
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
@@ -39,6 +40,7 @@ class Value(Struct, frozen=True):
 
 
 def values_in(text: str) -> Iterator[Value]:
+    text = MARK.sub(" ", text)
     for match in _DATE.finditer(text):
         yield Value("date", match[0], _month_day(match))
     text = _DATE.sub(" ", text)

@@ -1,24 +1,11 @@
-"""Messages, tools and settings in the shapes that model providers use."""
+"""Tools, settings and usage in the shapes that model providers use."""
 
 from functools import lru_cache
 from typing import Any
 
-from tracing.analysis.jsontext import Json, as_list, as_object, as_text, dumps
-from tracing.analysis.text import blob_label, excerpt
-from tracing.analysis.trace import Media, Message, Role, Tool, ToolRequest, Usage
+from tracing.analysis.jsontext import Json, as_list, as_object, first, name_of
+from tracing.analysis.trace import Tool, Usage
 
-ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "ai": "assistant",
-    "model": "assistant",
-    "tool": "tool",
-    "function": "tool",
-    "tool-response": "tool",
-}
 # What a repro must repeat, besides the model, the messages and the tools.
 SETTINGS = (
     "temperature",
@@ -38,7 +25,12 @@ SETTINGS = (
 )
 MAX_TOKENS = 10**10  # a count above this is garbage, and would overflow a sum
 
+_SETTING_NAMES = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
+_TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 _FINISH_REASONS = {
+    "max_output_tokens": "length",
+    "completed": "stop",
+    "stop_sequence": "stop",
     "tool_call": "tool_calls",
     "tool-calls": "tool_calls",
     "tool_use": "tool_calls",
@@ -49,103 +41,11 @@ _FINISH_REASONS = {
 }
 
 
-def name_of(value: Any) -> str:
-    return as_text(value) or ""
-
-
-def role_of(value: Any) -> Role | None:
-    return ROLES.get(value.lower()) if isinstance(value, str) else None
-
-
-def read_message(message: Json) -> Message | None:
-    """A Chat Completions message; None if its role is unknown."""
-    role = role_of(message.get("role"))
-    if role is None:
-        return None
-    text, media = read_content(message.get("content"))
-    calls = message.get("tool_calls")
-    return Message(
-        role=role,
-        text=text if text is not None else as_text(message.get("refusal")),
-        requests=tuple(read_request(as_object(call)) for call in as_list(calls)) if calls else (),
-        call_id=name_of(message.get("tool_call_id")),
-        name=name_of(message.get("name")),
-        is_error=message.get("is_error") is True,
-        media=media,
-    )
-
-
-def read_messages(messages: Any) -> list[Message]:
-    found = (read_message(as_object(message)) for message in as_list(messages))
-    return [message for message in found if message]
-
-
-def read_request(call: Json) -> ToolRequest:
-    function = as_object(call.get("function")) or call
-    arguments = function.get("arguments")
-    if arguments is None and "arguments" in function:
-        arguments = "null"
-    return ToolRequest(name_of(call.get("id")), name_of(function.get("name")), as_text(arguments))
-
-
-def read_content(content: Any) -> tuple[str | None, tuple[Media, ...]]:
-    """Split a message's content, a string or a list of parts, into its text and the rest."""
-    if not (content and isinstance(content, list) and all(map(_is_part, content))):
-        return as_text(content), ()
-    texts = [name_of(part.get("text")) for part in content if part["type"] == "text"]
-    media = tuple(read_media(part) for part in content if part["type"] != "text")
-    return "\n".join(texts) if texts else None, media
-
-
-def _is_part(part: Any) -> bool:
-    # A tool's result can be a list of records that happen to have a "type".
-    return isinstance(part, dict) and isinstance(kind := part.get("type"), str) and kind in part
-
-
-def read_media(part: Json) -> Media:
-    kind = name_of(part.get("type"))
-    inner = part.get(kind)
-    source = name_of(inner.get("url") or inner.get("data") if isinstance(inner, dict) else inner)
-    if source.startswith("data:"):
-        label = blob_label(excerpt(source[5:60].partition(";")[0]), len(source))
-    elif source.startswith("http"):
-        label = f"[{kind}: {excerpt(source)}]"
-    else:
-        label = blob_label(kind, len(source))
-    return Media(label, dumps(part))
-
-
-def write_message(message: Message) -> Json:
-    """The Chat Completions form, as a repro sends it."""
-    written: Json = {"role": message.role, "content": message.text}
-    if message.media:
-        text = [{"type": "text", "text": message.text}] if message.text else []
-        written["content"] = text + [as_object(media.part) for media in message.media]
-    if message.requests:
-        written["tool_calls"] = [
-            {
-                "id": request.id,
-                "type": "function",
-                "function": {"name": request.name, "arguments": request.arguments or ""},
-            }
-            for request in message.requests
-        ]
-    elif written["content"] is None:
-        written["content"] = ""
-    if message.role == "tool":
-        written["tool_call_id"] = message.call_id
-    elif message.name:
-        written["name"] = message.name
-    return written
-
-
 def read_tool(definition: Json) -> Tool | None:
     function = as_object(definition.get("function")) or definition
     if not function.get("name"):
         return None
-    schema = (
-        function.get("parameters") or function.get("input_schema") or function.get("inputSchema")
-    )
+    schema = first(function, "parameters", "input_schema", "inputSchema")
     strict = function.get("strict")
     return Tool(
         name=name_of(function["name"]),
@@ -184,7 +84,19 @@ def write_tool(tool: Tool) -> Json:
 
 
 def read_settings(request: Json) -> Json:
-    return {key: request[key] for key in SETTINGS if request.get(key) is not None}
+    """Under their Chat Completions names, and in that form."""
+    named = {_SETTING_NAMES.get(key, key): value for key, value in request.items()}
+    if declared := as_object(as_object(request.get("text")).get("format")):
+        schema = {key: value for key, value in declared.items() if key != "type"}
+        named["response_format"] = {"type": declared.get("type")} | (
+            {"json_schema": schema} if schema else {}
+        )
+    if choice := as_object(named.get("tool_choice")):
+        name = first(choice, "name", "toolName")
+        forced = {"type": "function", "function": {"name": name}} if name else choice
+        named["tool_choice"] = _TOOL_CHOICES.get(name_of(choice.get("type")), forced)
+    # Some instrumentations write these for a setting that was not given.
+    return {key: named[key] for key in SETTINGS if named.get(key) not in (None, "", "Infinity")}
 
 
 def read_finish_reason(value: Any) -> str:
@@ -200,16 +112,31 @@ def token_count(value: Any) -> int:
     return count if 0 <= count < MAX_TOKENS else 0
 
 
-def usage_of(input_tokens: Any, output_tokens: Any, cached_tokens: Any = None) -> Usage | None:
+def usage_of(
+    input_tokens: Any, output_tokens: Any, cached: Any = None, cache_written: Any = None
+) -> Usage | None:
+    """From counts whose input is meant to include the cache's tokens."""
     if input_tokens is None and output_tokens is None:
         return None
-    return Usage(token_count(input_tokens), token_count(output_tokens), token_count(cached_tokens))
+    usage = Usage(*map(token_count, (input_tokens, output_tokens, cached, cache_written)))
+    if usage.cached + usage.cache_written > usage.input:
+        usage.input += usage.cached + usage.cache_written  # it plainly does not
+    return usage
 
 
 def read_usage(usage: Json) -> Usage | None:
-    """A provider's usage object."""
+    """A provider's own usage object."""
+    given = first(usage, "prompt_tokens", "input_tokens", "input")
+    output = first(usage, "completion_tokens", "output_tokens", "output")
+    details = as_object(first(usage, "prompt_tokens_details", "input_tokens_details"))
+    read = first(usage, "cache_read_input_tokens", "input_cached_tokens", "input_cache_read")
+    written = first(usage, "cache_creation_input_tokens", "input_cache_creation")
+    if given is not None and "prompt_tokens" not in usage and not details:
+        # Anthropic and Langfuse count the cache's tokens beside the input, not inside it.
+        given = token_count(given) + token_count(read) + token_count(written)
     return usage_of(
-        usage.get("prompt_tokens", usage.get("input_tokens")),
-        usage.get("completion_tokens", usage.get("output_tokens")),
-        as_object(usage.get("prompt_tokens_details")).get("cached_tokens"),
+        given,
+        output,
+        details.get("cached_tokens") or read or usage.get("prompt_cache_hit_tokens"),
+        written,
     )

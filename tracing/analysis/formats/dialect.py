@@ -6,10 +6,21 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import fields
 
 from tracing.analysis.jsontext import Json, as_text, parsed
 from tracing.analysis.spans import Span
-from tracing.analysis.trace import Gap, Step
+from tracing.analysis.trace import Gap, Labels, Step
+
+# What applications call each label in their own metadata.
+LABEL_NAMES = {field.name: field.name for field in fields(Labels)} | {
+    "env": "environment",
+    "sessionId": "session_id",
+    "thread_id": "session_id",
+    "userId": "user_id",
+    "promptVersion": "prompt_version",
+    "lc_agent_name": "agent",
+}
 
 _INDEXED_KEY = re.compile(r"(.+?)\.(\d{1,6})\.(.+)", re.ASCII)
 
@@ -44,15 +55,27 @@ def _split_key(key: str) -> tuple[str, int, str] | None:
     return (match[1], int(match[2]), match[3]) if match else None
 
 
-def first(attributes: Json, *keys: str) -> Any:
-    return next((attributes[key] for key in keys if attributes.get(key) is not None), None)
+def label_keys(*prefixes: str) -> dict[str, tuple[str, ...]]:
+    """For a dialect that lets the application choose the last part of a key."""
+    return {
+        label: tuple(
+            prefix + name
+            for prefix in prefixes
+            for name in LABEL_NAMES
+            if LABEL_NAMES[name] == label
+        )
+        for label in LABEL_NAMES.values()
+    }
 
 
-def tool_arguments(value: Any) -> str | None:
-    """Undo the `{"args": [], "kwargs": {...}}` in which decorators record a Python call."""
-    text = as_text(value)
-    if text and '"kwargs"' in text:
-        call = parsed(text)
-        if isinstance(call, dict) and call.get("args") == [] and "kwargs" in call:
-            return as_text(call["kwargs"])
-    return text
+def read_function_call(step: Step, given: Any, returned: Any) -> None:
+    """Undo the `{"args": [], "kwargs": {}}` and the quotes with which decorators record a call."""
+    step.input, step.output = as_text(given), as_text(returned)
+    if step.input and '"kwargs"' in step.input and isinstance(call := parsed(step.input), dict):
+        positional, named = call.get("args"), call.get("kwargs")
+        if positional == [] and named is not None:
+            step.input = as_text(named)
+        elif isinstance(positional, list) and len(positional) == 1 and not named:
+            step.input = as_text(positional[0])
+    if step.output and step.output.startswith('"') and isinstance(text := parsed(step.output), str):
+        step.output = text

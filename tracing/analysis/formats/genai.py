@@ -1,12 +1,12 @@
-"""OpenTelemetry GenAI: `gen_ai.operation.name`, with messages as lists of typed parts."""
+"""OpenTelemetry GenAI: `gen_ai.operation.name`, with content on the span, or in its events."""
 
 from typing import Any
 
-from tracing.analysis.formats import chat
-from tracing.analysis.formats.dialect import Dialect, first
-from tracing.analysis.jsontext import Json, as_list, as_object, as_text
-from tracing.analysis.spans import Span
-from tracing.analysis.trace import Gap, Media, Message, ModelCall, Step, StepType, ToolRequest
+from tracing.analysis.formats import chat, messages
+from tracing.analysis.formats.dialect import Dialect
+from tracing.analysis.jsontext import Json, as_list, as_object, as_text, first, name_of
+from tracing.analysis.spans import Event, Span
+from tracing.analysis.trace import Gap, ModelCall, Step, StepType
 
 _TYPES: dict[str, StepType] = {
     "chat": "model",
@@ -16,105 +16,95 @@ _TYPES: dict[str, StepType] = {
     "invoke_agent": "agent",
     "retrieval": "retrieval",
 }
-_SETTINGS = {f"gen_ai.request.{name}": name for name in chat.SETTINGS} | {
-    "gen_ai.request.stop_sequences": "stop"
+_SETTINGS = {f"gen_ai.request.{name}": name for name in (*chat.SETTINGS, "stop_sequences")}
+_MESSAGE_EVENTS = {
+    f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
 }
 
 
 def read(span: Span, step: Step, gaps: set[Gap]) -> None:
-    attributes = span.attributes
+    attributes = _from_events(span.events) | span.attributes if span.events else span.attributes
     step.type = _TYPES.get(str(attributes["gen_ai.operation.name"]), "other")
+    step.agent = name_of(attributes.get("gen_ai.agent.name"))
     if step.type == "model":
-        step.model = _model_call(attributes)
+        step.model = read_model_call(attributes)
     elif step.type == "tool":
-        step.name = chat.name_of(attributes.get("gen_ai.tool.name")) or step.name
-        step.call_id = chat.name_of(attributes.get("gen_ai.tool.call.id"))
+        step.name = name_of(attributes.get("gen_ai.tool.name")) or step.name
+        step.call_id = name_of(attributes.get("gen_ai.tool.call.id"))
         step.input = as_text(attributes.get("gen_ai.tool.call.arguments"))
         step.output = as_text(attributes.get("gen_ai.tool.call.result"))
     elif step.type == "retrieval":
         step.input = as_text(attributes.get("gen_ai.retrieval.query.text"))
         step.output = as_text(attributes.get("gen_ai.retrieval.documents"))
     elif step.type == "agent":
-        step.name = chat.name_of(attributes.get("gen_ai.agent.name")) or step.name
+        step.name = step.agent or step.name
         step.input = _last_text(attributes.get("gen_ai.input.messages"))
         step.output = _last_text(attributes.get("gen_ai.output.messages"))
 
 
-def _model_call(attributes: Json) -> ModelCall:
+def _from_events(events: list[Event]) -> Json:
+    """The attributes that a span would have, had its content been put on it."""
+    attributes: Json = {}
+    for event in events:
+        body = (
+            as_object(event.body or event.attributes.get("gen_ai.event.content"))
+            or event.attributes
+        )
+        if role := _MESSAGE_EVENTS.get(event.name):
+            attributes.setdefault("gen_ai.input.messages", []).append(body | {"role": role})
+        elif event.name == "gen_ai.choice":
+            reply = as_object(body.get("message")) | {
+                "role": "assistant",
+                "finish_reason": body.get("finish_reason"),
+            }
+            attributes.setdefault("gen_ai.output.messages", [reply])
+        elif event.name.startswith("gen_ai."):
+            attributes = event.attributes | attributes
+    return attributes
+
+
+def read_model_call(attributes: Json) -> ModelCall:
     outputs = as_list(attributes.get("gen_ai.output.messages"))
-    replies = _messages(outputs)
-    settings = {name: attributes[key] for key, name in _SETTINGS.items() if key in attributes}
+    history = messages.read_all(attributes.get("gen_ai.input.messages"))
+    if history and history[0].role != "system":
+        history = messages.read_instructions(attributes.get("gen_ai.system_instructions")) + history
+    settings = {_SETTINGS[key]: attributes[key] for key in _SETTINGS.keys() & attributes.keys()}
     if attributes.get("gen_ai.output.type") == "json":
         settings.setdefault("response_format", {"type": "json_object"})
+    # Several outputs are alternative choices, unless the request asked for only one.
+    several = chat.token_count(attributes.get("gen_ai.request.choice.count")) > 1
     return ModelCall(
-        model=chat.name_of(first(attributes, "gen_ai.request.model", "gen_ai.response.model")),
-        history=_instructions(attributes.get("gen_ai.system_instructions"))
-        + _messages(attributes.get("gen_ai.input.messages")),
-        output=replies[0] if replies else None,
+        model=name_of(first(attributes, "gen_ai.request.model", "gen_ai.response.model")),
+        history=history,
+        output=messages.read_reply(outputs[:1] if several else outputs),
         tools=chat.read_tools(attributes.get("gen_ai.tool.definitions")),
-        settings=settings,
+        settings=chat.read_settings(settings) if settings else {},
         usage=chat.usage_of(
             first(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
             first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-            attributes.get("gen_ai.usage.cache_read.input_tokens"),
+            first(
+                attributes,
+                "gen_ai.usage.cache_read.input_tokens",
+                "gen_ai.usage.cache_read_input_tokens",
+            ),
+            first(
+                attributes,
+                "gen_ai.usage.cache_creation.input_tokens",
+                "gen_ai.usage.cache_write.input_tokens",
+                "gen_ai.usage.cache_creation_input_tokens",
+            ),
         ),
         finish_reason=chat.read_finish_reason(
             attributes.get("gen_ai.response.finish_reasons")
             or (as_object(outputs[0]).get("finish_reason") if outputs else None)
         ),
+        response_id=name_of(attributes.get("gen_ai.response.id")),
+        continues=name_of(attributes.get("gen_ai.request.previous_response.id")),
     )
 
 
-def _instructions(value: Any) -> list[Message]:
-    if not value:
-        return []
-    parts = as_list(value) or [{"type": "text", "content": value}]
-    return _messages([{"role": "system", "parts": parts}])
-
-
-def _last_text(messages: Any) -> str | None:
-    return next((message.text for message in reversed(_messages(messages)) if message.text), None)
-
-
-def _messages(messages: Any) -> list[Message]:
-    """Each tool result becomes a message of its own, whichever role carried it."""
-    found: list[Message] = []
-    for message in map(as_object, as_list(messages)):
-        role = chat.role_of(message.get("role"))
-        if role is None or "parts" not in message:
-            found += chat.read_messages([message])
-            continue
-        texts: list[str] = []
-        requests: list[ToolRequest] = []
-        media: list[Media] = []
-        before = len(found)
-        for part in map(as_object, as_list(message["parts"])):
-            match part.get("type"):
-                case "text":
-                    texts.append(chat.name_of(first(part, "content", "text")))
-                case "tool_call":
-                    requests.append(_request(part))
-                case "tool_call_response":
-                    result = as_text(first(part, "response", "result"))
-                    found.append(Message("tool", result, call_id=chat.name_of(part.get("id"))))
-                case "blob" | "uri":
-                    media.append(_media(part))
-        if texts or requests or media or len(found) == before:
-            text = "\n".join(texts) if texts else None
-            name = chat.name_of(message.get("name"))
-            found.append(Message(role, text, tuple(requests), name=name, media=tuple(media)))
-    return found
-
-
-def _request(part: Json) -> ToolRequest:
-    # Null here means that the arguments were not recorded, not that the model wrote `null`.
-    name = chat.name_of(part.get("name"))
-    return ToolRequest(chat.name_of(part.get("id")), name, as_text(part.get("arguments")))
-
-
-def _media(part: Json) -> Media:
-    url = part.get("uri") or f"data:{part.get('mime_type')};base64,{part.get('content')}"
-    return chat.read_media({"type": "image_url", "image_url": {"url": url}})
+def _last_text(items: Any) -> str | None:
+    return next((each.text for each in reversed(messages.read_all(items)) if each.text), None)
 
 
 DIALECT = Dialect(

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from msgspec.structs import fields
 
-from tracing.analysis.formats.dialect import Dialect
-from tracing.analysis.jsontext import Json, as_object, as_text
+from tracing.analysis.declared import RunFacts
+from tracing.analysis.formats.dialect import LABEL_NAMES, Dialect
+from tracing.analysis.jsontext import Json, as_object, as_text, name_of, parsed
 from tracing.analysis.spans import Span
 from tracing.analysis.trace import Labels, Step
 
@@ -17,21 +18,11 @@ _STANDARD = {
     "session_id": ("session.id",),
     "user_id": ("user.id", "enduser.id"),
 }
-# What applications call each label in their own metadata.
-_IN_METADATA = {name: name for name in _NAMES} | {
-    "env": "environment",
-    "sessionId": "session_id",
-    "thread_id": "session_id",
-    "userId": "user_id",
-    "promptVersion": "prompt_version",
-    "lc_agent_name": "agent",
-}
 
 
 class LabelFinder:
     def __init__(self, dialects: Iterable[Dialect]) -> None:
         sources: list[Mapping[str, tuple[str, ...]]] = [
-            {name: (f"misstep.{name}",) for name in _NAMES},
             *(dialect.labels for dialect in dialects),
             _STANDARD,
         ]
@@ -40,15 +31,17 @@ class LabelFinder:
         }
         self._rank = {key: rank for rank, key in enumerate(self._label_of)}
 
-    def find(self, spans: list[Span], steps: list[Step]) -> Labels:
+    def find(self, spans: list[Span], steps: list[Step], run: RunFacts) -> Labels:
         """`spans` are in tree order, so that the outermost value wins."""
-        found: dict[str, str] = {}
+        found = {name: str(value) for name in _NAMES if (value := getattr(run, name))}
         for span in spans:
             self._take(span.attributes, found)
         for span in spans:
             if metadata := span.attributes.get("metadata"):
                 found = _metadata_labels(as_text(metadata)) | found
-        resource = spans[0].resource
+        resource = spans[0].resource if spans else {}
+        stated = {name: as_text(resource.get(f"misstep.{name}")) for name in _NAMES}
+        found = {name: value for name, value in stated.items() if value} | found
         self._take(resource, found)
         if "agent" not in found:
             service = as_text(resource.get("service.name")) or ""
@@ -59,13 +52,16 @@ class LabelFinder:
     def _take(self, attributes: Json, found: dict[str, str]) -> None:
         for key in sorted(attributes.keys() & self._label_of.keys(), key=self._rank.__getitem__):
             if value := as_text(attributes[key]):
-                found.setdefault(self._label_of[key], value)
+                in_quotes = "mlflow.spanType" in attributes and value.startswith('"')
+                found.setdefault(
+                    self._label_of[key], name_of(parsed(value)) if in_quotes else value
+                )
 
 
 @lru_cache(maxsize=256)
 def _metadata_labels(metadata: str) -> dict[str, str]:
     return {
-        _IN_METADATA[key]: str(value)
+        LABEL_NAMES[key]: str(value)
         for key, value in as_object(metadata).items()
-        if key in _IN_METADATA and isinstance(value, str | int | float) and value != ""
+        if key in LABEL_NAMES and isinstance(value, str | int | float) and value != ""
     }

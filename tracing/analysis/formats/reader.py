@@ -1,18 +1,33 @@
-"""Read all the spans of one trace, in any order and any dialect, into a `Trace`."""
+"""Read all that is stored of one trace, in any order and any dialect, into a `Trace`."""
+
+from collections import defaultdict
 
 import structlog
+from msgspec.structs import replace
 
-from tracing.analysis.formats import genai, openinference, transcript
+from tracing.analysis.formats import (
+    facts,
+    genai,
+    history,
+    langfuse,
+    mlflow,
+    native,
+    openinference,
+    openllmetry,
+    transcript,
+    vercel,
+)
 from tracing.analysis.formats.labels import LabelFinder
 from tracing.analysis.formats.timeline import Timeline
 from tracing.analysis.formats.tree import in_tree_order
+from tracing.analysis.formats.wrappers import demote_wrappers
 from tracing.analysis.jsontext import as_text
 from tracing.analysis.limits import MAX_SPANS_PER_TRACE
-from tracing.analysis.spans import STATUS_ERROR, Span
+from tracing.analysis.spans import STATUS_ERROR, Event, Span
 from tracing.analysis.trace import Gap, Step, Trace
 
 # A span that has the markers of several is read by the first.
-DIALECTS = (openinference.DIALECT, genai.DIALECT)
+DIALECTS = [each.DIALECT for each in (openinference, mlflow, genai, openllmetry, vercel, langfuse)]
 
 _READERS = [(marker, dialect.read) for dialect in DIALECTS for marker in dialect.markers]
 _LABELS = LabelFinder(DIALECTS)
@@ -20,17 +35,24 @@ _LABELS = LabelFinder(DIALECTS)
 log = structlog.get_logger()
 
 
-def read_trace(spans: list[Span]) -> Trace:
-    """`spans` are distinct, and all of one trace."""
-    if any(span.record == "transcript" for span in spans):
-        return transcript.read(transcript.fullest(spans))
+def read_trace(records: list[Span]) -> Trace:
+    """`records` are distinct, and all of one trace."""
+    by_record: dict[str, list[Span]] = defaultdict(list)
+    for record in records:
+        by_record[record.record].append(record)
+    if by_record["transcript"]:
+        return transcript.read(transcript.fullest(records))
+    spans = _with_logs(by_record["span"], by_record["log"]) + native.as_spans(by_record["step"])
     gaps: set[Gap] = {Gap.TOO_MANY_SPANS} if len(spans) > MAX_SPANS_PER_TRACE else set()
     tree = in_tree_order(spans)[:MAX_SPANS_PER_TRACE]
-    steps = [_read_step(span, depth, gaps) for span, depth in tree]
-    _demote_wrappers(steps)
-    for index, step in enumerate(steps):
-        step.index = index
-    in_time = sorted(steps, key=lambda step: step.start_ns)
+    spans = [span for span, _ in tree]
+    steps = [_read_step(span, index, depth, gaps) for index, (span, depth) in enumerate(tree)]
+    run = facts.read_run(by_record["run"], spans, gaps)
+    demote_wrappers(steps)
+    in_time = sorted(steps, key=lambda step: (step.start_ns, spans[step.index].received_ns))
+    history.join_held_history(in_time, gaps)
+    if run.tools or any(step.facts for step in steps):
+        history.derive_native_history(in_time, run)
     timeline = Timeline()
     for order, step in enumerate(in_time):
         step.order = order
@@ -38,15 +60,18 @@ def read_trace(spans: list[Span]) -> Trace:
             timeline.add_model_call(step, step.model)
     timeline.add_runs([step for step in in_time if step.type == "tool"])
     trace = Trace(
-        id=spans[0].trace_id,
-        labels=_LABELS.find([span for span, _ in tree], steps),
+        id=records[0].trace_id,
+        labels=_LABELS.find(spans, steps, run),
+        facts=run,
         steps=steps,
         conversation=timeline.entries,
         calls=timeline.calls,
         turns=timeline.turns,
         gaps=gaps,
         start_ns=min((step.start_ns for step in steps if step.start_ns), default=0),
-        end_ns=max(step.end_ns for step in steps),
+        end_ns=max((step.end_ns for step in steps), default=0),
+        is_otlp=bool(by_record["span"]),
+        has_ended=any(map(is_complete, records)),
     )
     _claim_fresh_results(trace)
     _note_gaps(trace)
@@ -55,10 +80,29 @@ def read_trace(spans: list[Span]) -> Trace:
 
 def is_complete(span: Span) -> bool:
     """Whether this span's arrival means that its run is over."""
-    return not span.parent_id
+    if span.record == "run":
+        return not span.attributes.get("partial")
+    return span.record in ("span", "transcript") and not span.parent_id
 
 
-def _read_step(span: Span, depth: int, gaps: set[Gap]) -> Step:
+def _with_logs(spans: list[Span], logs: list[Span]) -> list[Span]:
+    """Log records become events of their span. If that never came, they stand in for it."""
+    if not logs:
+        return spans
+    by_id = {span.span_id: span for span in spans}
+    events: dict[str, list[Event]] = defaultdict(list)
+    for log_record in sorted(logs, key=lambda each: (each.start_ns, each.received_ns)):
+        owner, at = log_record.parent_id, log_record.start_ns
+        events[owner].append(Event(log_record.name, at, log_record.attributes, log_record.body))
+        if owner not in by_id:
+            stand_in = {"gen_ai.operation.name": "chat"}
+            by_id[owner] = Span(
+                log_record.trace_id, owner, name="chat", start_ns=at, attributes=stand_in
+            )
+    return [replace(span, events=span.events + events[key]) for key, span in by_id.items()]
+
+
+def _read_step(span: Span, index: int, depth: int, gaps: set[Gap]) -> Step:
     step = Step(
         id=span.span_id,
         type="other",
@@ -68,16 +112,20 @@ def _read_step(span: Span, depth: int, gaps: set[Gap]) -> Step:
         end_ns=span.end_ns,
         error=_error(span) if span.status == STATUS_ERROR else None,
         depth=depth,
+        index=index,
+        span=span,
     )
-    for marker, read in _READERS:
-        if marker in span.attributes:
-            try:
+    try:
+        for marker, read in _READERS:
+            if marker in span.attributes:
                 read(span, step, gaps)
-            except Exception:
-                log.exception("span_unreadable", marker=marker)
-                step.type, step.model = "other", None
-                gaps.add(Gap.UNREADABLE_SPAN)
-            break
+                break
+        if not facts.KEYS.isdisjoint(span.attributes):
+            facts.read_step(span, step, gaps)
+    except Exception:
+        log.exception("span_unreadable")
+        step.type, step.model, step.facts = "other", None, None
+        gaps.add(Gap.UNREADABLE_SPAN)
     return step
 
 
@@ -87,33 +135,6 @@ def _error(span: Span) -> str:
     message = as_text(raised.get("exception.message")) or span.status_message
     kind = kind.rpartition(".")[2]
     return message if kind in message else f"{kind}: {message}".removesuffix(": ")
-
-
-def _demote_wrappers(steps: list[Step]) -> None:
-    """Two instrumentations can each record the same call; it counts once."""
-    ancestors: list[Step] = []
-    wrapped: dict[str, tuple[Step, list[Step]]] = {}
-    for step in steps:
-        while ancestors and ancestors[-1].depth >= step.depth:
-            ancestors.pop()
-        if step.type not in ("model", "tool", "agent"):
-            continue
-        outer = ancestors[-1] if ancestors else None
-        if outer and outer.type == step.type and (step.model or outer.name == step.name):
-            wrapped.setdefault(outer.id, (outer, []))[1].append(step)
-        ancestors.append(step)
-    for outer, inner in reversed(wrapped.values()):
-        if outer.type == "agent":
-            continue
-        only = inner[0] if len(inner) == 1 else None
-        if only and outer.model and outer.model.output and not (only.model and only.model.output):
-            outer.model.usage = outer.model.usage or (only.model.usage if only.model else None)
-            only.type, only.model = "other", None
-        else:
-            if only and only.model and outer.model:
-                only.model.usage = only.model.usage or outer.model.usage
-                only.model.tools = only.model.tools or outer.model.tools
-            outer.type, outer.model = "other", None
 
 
 def _claim_fresh_results(trace: Trace) -> None:
@@ -131,9 +152,9 @@ def _claim_fresh_results(trace: Trace) -> None:
 
 
 def _note_gaps(trace: Trace) -> None:
-    if any(not call.history for _, call in trace.model_steps) or any(
-        call.request and call.arguments is None and call.result is None for call in trace.calls
-    ):
+    # Some instrumentations record nothing of a call that failed.
+    answered = [call for step, call in trace.model_steps if step.error is None]
+    if not all(any(each.text or each.media for each in call.history) for call in answered):
         trace.gaps.add(Gap.NO_CONTENT)
     if any(call.asked_at and not call.offered for call in trace.calls):
         trace.gaps.add(Gap.NO_SCHEMAS)

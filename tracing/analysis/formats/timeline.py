@@ -6,6 +6,9 @@ from collections.abc import Callable, Hashable
 from tracing.analysis import jsontext
 from tracing.analysis.trace import Call, Entry, Message, ModelCall, Step, Turn
 
+# Shorter ids, such as `call_0`, come from a counter and recur.
+_UNIQUE_ID_LENGTH = 12
+
 
 class Timeline:
     def __init__(self) -> None:
@@ -17,6 +20,7 @@ class Timeline:
         self._latest_calls: deque[Call] = deque()
         self._seen: dict[Hashable, list[Entry]] = defaultdict(list)
         self._previous: tuple[list[Message], dict[Hashable, int], Turn | None] = [], {}, None
+        self._silent: Step | None = None
         self._turn_at: dict[int, Turn] = {}
 
     def add(
@@ -51,13 +55,20 @@ class Timeline:
         previous, occurrences, turn = self._previous
         if messages[: len(previous)] != previous:
             previous, occurrences, turn = [], {}, None
+        silent = self._silent if previous else None
+        self._silent = step if call.output is None and step.error is None else None
         if messages:
             self._turn = turn
         for message in messages[len(previous) :]:
             key = _identity(message)
             nth = occurrences[key] = occurrences.get(key, 0) + 1
             seen = self._seen[key]
-            if nth > len(seen):
+            if nth > len(seen) and message.role == "assistant" and silent and silent.model:
+                # That call's span lost its output, and here it is.
+                silent.model.output = message
+                seen.append(self.add(message, silent))
+                silent = None
+            elif nth > len(seen):
                 seen.append(self.add(message, seen_by=step))
             elif message.role != "system":
                 # With several agents at work, each call goes on with its own turn.
@@ -86,6 +97,8 @@ class Timeline:
             while turns and turns[0][0] < run.order:
                 turn = turns.popleft()[1]
             call = Call(key=run.id, name=run.name, arguments=run.input, turn=turn, run=run)
+            if call.facts and call.facts.raw_arguments is not None:
+                call.arguments = jsontext.as_text(call.facts.raw_arguments)
             self.calls.append(call)
         self.calls.sort(key=lambda call: call.asked_at.order if call.asked_at else -1)
         for turn in self.turns:
@@ -129,31 +142,39 @@ class Timeline:
         while latest and latest[0].shown:
             latest.popleft()
         for call in latest:
-            if not (call.shown or (call.id and message.call_id)) and message.name in (
-                "",
-                call.name,
-            ):
+            if not call.shown and may_answer(message, call.id) and message.name in ("", call.name):
                 return call
         return None
+
+
+def may_answer(result: Message, request_id: str) -> bool:
+    """Whether a result can belong to a request although their ids differ."""
+    # OpenLLMetry gives a Responses call its item's id, and the result its `call_id`.
+    return not (request_id and result.call_id) or request_id.startswith("fc_")
 
 
 def _identity(message: Message) -> Hashable:
     """What stays the same when a framework replays a message, which few do faithfully."""
     if message.requests:
-        return tuple((request.id, request.name) for request in message.requests)
-    if message.call_id:
+        return tuple(
+            request.id
+            if len(request.id) >= _UNIQUE_ID_LENGTH
+            else _signature(request.name, request.arguments)
+            for request in message.requests
+        )
+    if len(message.call_id) >= _UNIQUE_ID_LENGTH:
         return message.call_id
-    return message.role, (message.text or "").strip(), message.media
+    return message.role, message.call_id, (message.text or "").strip(), message.media
 
 
-def _run_signature(run: Step) -> Hashable:
-    arguments = jsontext.parsed(run.input)
-    return run.name, jsontext.canonical(arguments) if isinstance(arguments, dict) else run.input
+def _signature(name: str, text: str | None) -> Hashable:
+    arguments = jsontext.parsed(text)
+    return name, jsontext.canonical(arguments) if isinstance(arguments, dict) else text
 
 
 _MATCHES: list[tuple[Callable[[Call], Hashable], Callable[[Step], Hashable]]] = [
     (lambda call: call.id or None, lambda run: run.call_id),
-    (lambda call: call.signature, _run_signature),
+    (lambda call: call.signature, lambda run: _signature(run.name, run.input)),
     (lambda call: call.name, lambda run: run.name),
 ]
 

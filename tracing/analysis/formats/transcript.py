@@ -2,20 +2,20 @@
 
 import hashlib
 import time
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import fields
 
 from tracing.analysis import jsontext
-from tracing.analysis.formats import chat
+from tracing.analysis.formats import chat, facts, messages
 from tracing.analysis.formats.timeline import Timeline
-from tracing.analysis.jsontext import TYPE_NAMES, Json, as_object
+from tracing.analysis.formats.times import read_time
+from tracing.analysis.jsontext import TYPE_NAMES, Json, as_object, first, name_of
 from tracing.analysis.limits import (
-    MAX_ID_LENGTH,
     MAX_SPANS_PER_TRACE,
     BadInputError,
     TooLargeError,
+    check_trace_id,
 )
 from tracing.analysis.spans import Span
 from tracing.analysis.trace import Entry, Gap, Labels, Message, ModelCall, Step, Trace
@@ -24,15 +24,15 @@ _LABELS = [field.name for field in fields(Labels)]
 
 
 def to_span(document: Any) -> Span:
-    """Check a transcript and wrap it for storage. Its end time is when it was received."""
+    """Check a transcript and wrap it for storage."""
     _check(document)
-    digest = hashlib.sha256(jsontext.canonical(document)).hexdigest()
+    digest = jsontext.digest(document)
     return Span(
-        trace_id=chat.name_of(document.get("id")) or digest[:32],
+        trace_id=name_of(document.get("id")) or digest,
         span_id=digest[:16],
         record="transcript",
         start_ns=read_time(document.get("started_at"), "started_at"),
-        end_ns=time.time_ns(),
+        received_ns=time.time_ns(),
         attributes=document,
     )
 
@@ -40,7 +40,7 @@ def to_span(document: Any) -> Span:
 def fullest(spans: list[Span]) -> Span:
     """Of the transcripts sent under one id, the longest; among equals, the last received."""
     versions = (span for span in spans if span.record == "transcript")
-    return max(versions, key=lambda span: (len(span.attributes["messages"]), span.end_ns))
+    return max(versions, key=lambda span: (len(span.attributes["messages"]), span.received_ns))
 
 
 def is_start_of(earlier: Span, later: Span) -> bool:
@@ -50,16 +50,16 @@ def is_start_of(earlier: Span, later: Span) -> bool:
 
 def read(span: Span) -> Trace:
     document = span.attributes
-    tools = chat.read_tools(document.get("tools"))
-    model, settings = chat.name_of(document.get("model")), chat.read_settings(document)
+    tools = chat.read_tools(first(document, "tools", "functions"))
+    model, settings = name_of(document.get("model")), chat.read_settings(document)
     timeline, steps = Timeline(), list[Step]()
     history: list[Message] = []
     unseen: list[Entry] = []
-    for index, item in enumerate(document["messages"]):
-        message = chat.read_message(item)
-        if message is None:
-            continue
-        step = None
+    for prompt in messages.read_instructions(first(document, "system", "instructions")):
+        unseen.append(timeline.add(prompt))
+        history.append(prompt)
+    for (index, *request_indexes), message in messages.read_numbered(document["messages"]):
+        item, step = document["messages"][index], None
         if message.role == "assistant":
             call = ModelCall(
                 model=model,
@@ -69,16 +69,26 @@ def read(span: Span) -> Trace:
                 tools=tools,
                 settings=settings,
                 usage=chat.read_usage(as_object(item.get("usage"))),
-                finish_reason=chat.read_finish_reason(item.get("finish_reason")),
+                finish_reason=chat.read_finish_reason(first(item, "finish_reason", "stop_reason")),
             )
-            step = Step(id=f"m{index}", type="model", name=model or "model", model=call)
+            step = Step(
+                id=f"s{len(steps)}",
+                type="model",
+                name=model or "model",
+                model=call,
+                agent=message.name,
+            )
         elif message.role == "tool":
-            step = Step(id=f"m{index}", type="tool", name=message.name, output=message.text or "")
+            step = Step(
+                id=f"s{len(steps)}", type="tool", name=message.name, output=message.text or ""
+            )
         entry = timeline.add(message, step, message_index=index)
         if step and step.model:
             for earlier in unseen:
                 earlier.seen_by = step
             unseen = []
+            for asked, request_index in zip(entry.calls, request_indexes, strict=False):
+                asked.message_index = request_index
         else:
             unseen.append(entry)
         history.append(message)
@@ -90,13 +100,14 @@ def read(span: Span) -> Trace:
                 answered.run, step.name, step.input = step, answered.name, answered.arguments
     trace = Trace(
         id=span.trace_id,
-        labels=Labels(*(chat.name_of(document.get(label)) for label in _LABELS)),
+        labels=Labels(*(name_of(document.get(label)) for label in _LABELS)),
         steps=steps,
         conversation=timeline.entries,
         calls=timeline.calls,
         turns=timeline.turns,
         gaps={Gap.NO_SCHEMAS} if timeline.calls and not tools else set(),
         start_ns=span.start_ns,
+        facts=facts.read_run([span], [], set()),
         is_transcript=True,
     )
     if trace.model_steps and (usage := chat.read_usage(as_object(document.get("usage")))):
@@ -106,44 +117,22 @@ def read(span: Span) -> Trace:
     return trace
 
 
-def read_time(value: Any, place: str) -> int:
-    """Nanoseconds since 1970, from an ISO 8601 time or Unix seconds; 0 if there is none."""
-    if value is None or value == "":
-        return 0
-    try:
-        if isinstance(value, int | float):
-            moment = datetime.fromtimestamp(value, UTC)
-        else:
-            moment = datetime.fromisoformat(value)
-    except (ValueError, TypeError, OverflowError, OSError):
-        raise BadInputError(
-            f"{place} must be a time such as 2026-03-01T09:30:00+08:00, or Unix seconds"
-        ) from None
-    if moment.tzinfo is None:
-        raise BadInputError(f"{place} names no time zone: end it with Z or an offset like +08:00")
-    return max(0, round(moment.timestamp() * 10**6) * 1000)
-
-
 def _check(document: Any) -> None:
     _expect(document, dict, "a trace")
     if "messages" not in document:
         found = ", ".join(list(document)[:8])[:200] or "no fields"
-        raise BadInputError(f'a transcript needs "messages"; this one has {found}')
-    messages = _expect(document["messages"], list, "messages")
-    if not messages:
+        raise BadInputError(f'a trace needs "messages" or "steps"; this one has {found}')
+    items = _expect(document["messages"], list, "messages")
+    if not items:
         raise BadInputError("messages is empty")
-    if len(messages) > MAX_SPANS_PER_TRACE:
-        raise TooLargeError(f"{len(messages):,} messages; the limit is {MAX_SPANS_PER_TRACE:,}")
-    trace_id = document.get("id")
-    if trace_id is not None and (
-        type(trace_id) not in (str, int) or len(str(trace_id)) > MAX_ID_LENGTH
-    ):
-        raise BadInputError(f"id must be a string of at most {MAX_ID_LENGTH} characters")
+    if len(items) > MAX_SPANS_PER_TRACE:
+        raise TooLargeError(f"{len(items):,} messages; the limit is {MAX_SPANS_PER_TRACE:,}")
+    check_trace_id(document.get("id"))
     for n, tool in enumerate(_expect(document.get("tools") or [], list, "tools")):
         _expect(tool, dict, f"tools[{n}]")
-    for n, message in enumerate(messages):
+    for n, message in enumerate(items):
         _expect(message, dict, f"messages[{n}]")
-        if chat.role_of(message.get("role")) is None:
+        if not messages.is_readable(message):
             role = jsontext.dumps(message.get("role"))[:60]
             raise BadInputError(
                 f"messages[{n}].role must be system, user, assistant or tool, not {role}"
@@ -162,7 +151,8 @@ def _expect(value: Any, expected: type, place: str) -> Any:
 
 def conversation_digests(trace: Trace, start: int) -> list[int]:
     """A digest of the conversation up to each message from `start` on; the last is of all of it."""
-    scope: Json = {"agent": trace.labels.agent, "session": trace.labels.session_id}
+    labels = trace.labels
+    scope: Json = {"agent": labels.agent, "session": labels.session_id, "user": labels.user_id}
     running = hashlib.blake2b(jsontext.canonical([scope, trace.model]), digest_size=8)
     digests = []
     for entry in trace.conversation:

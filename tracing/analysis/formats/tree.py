@@ -7,7 +7,9 @@ from tracing.analysis.spans import Span
 
 def in_tree_order(spans: list[Span]) -> list[tuple[Span, int]]:
     """Each span once, with its depth. A missing parent or a cycle starts a tree of its own."""
-    spans = sorted(spans, key=lambda span: (span.start_ns, span.end_ns, span.span_id))
+    spans = sorted(
+        spans, key=lambda span: (span.start_ns, span.received_ns, span.end_ns, span.span_id)
+    )
     ids = {span.span_id for span in spans}
     children: dict[str, list[Span]] = defaultdict(list)
     for span in spans:

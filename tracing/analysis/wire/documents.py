@@ -1,4 +1,4 @@
-"""JSON and JSON Lines that hold transcripts or OTLP, in a request body or a file."""
+"""JSON and JSON Lines that hold transcripts, native traces or OTLP, in a request body or a file."""
 
 import io
 import json
@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from tracing.analysis import jsontext
-from tracing.analysis.formats import transcript
+from tracing.analysis.formats import native, transcript
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.masking import Masker
 from tracing.analysis.wire import otlp_json
@@ -17,15 +17,18 @@ from tracing.analysis.wire.batch import Batch
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 
 
-def open_text(stream: io.BufferedReader) -> io.TextIOWrapper:
+def _lines(stream: io.BufferedReader) -> Iterator[str]:
     # Undecodable bytes are let through here so that they can be reported by line.
     encoding = json.detect_encoding(stream.peek(4)[:4])
-    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+    try:
+        yield from io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+    except UnicodeError:
+        raise BadInputError(f"the text begins as {encoding} does, but is not valid") from None
 
 
 def read(stream: io.BufferedReader, masker: Masker) -> Iterator[Batch]:
     """One batch for each document. A broken line costs only itself."""
-    for place, document in _documents(open_text(stream)):
+    for place, document in _documents(_lines(stream)):
         if isinstance(document, BadInputError):
             yield Batch(problems=[f"{place}: {document}"])
         elif isinstance(document, list):
@@ -44,7 +47,7 @@ def read_body(body: bytes, masker: Masker) -> Batch:
 
 def parse_body(body: bytes) -> Any:
     """A body that must be a single JSON document."""
-    text = open_text(io.BufferedReader(io.BytesIO(body))).read()
+    text = "".join(_lines(io.BufferedReader(io.BytesIO(body))))
     try:
         return jsontext.loads(_decodable(text))
     except ValueError as error:
@@ -57,6 +60,8 @@ def _read_one(document: Any, place: str, masker: Masker) -> Batch:
         if otlp_json.is_otlp(document):
             batch = otlp_json.read(document)
             return Batch(masker.mask_spans(batch.spans), [f"{place}: {p}" for p in batch.problems])
+        if native.is_native(document):
+            return Batch(native.to_spans(masker.mask(document)))
         return Batch([transcript.to_span(masker.mask(document))])
     except BadInputError as error:
         return Batch(problems=[f"{place}: {error}"])
@@ -72,21 +77,25 @@ def _documents(lines: Iterable[str]) -> Iterator[tuple[str, Any]]:
             filled.append(line.strip())
         if len(filled) == 2:
             break
-    if _is_json_lines(filled):
-        for number, line in enumerate(chain(head, lines), 1):
-            yield from _values(line, number)
-    else:
-        yield from _values("".join(chain(head, lines)), 1)
+    lines = chain(head, lines)
+    if len(filled) < 2 or not _stands_alone(filled[0]):
+        text = "".join(lines)
+        found = list(_values(text, 1))
+        # Unless this is JSON Lines whose first line is the broken one.
+        if (
+            len(filled) < 2
+            or not isinstance(found[0][1], BadInputError)
+            or not _stands_alone(filled[1])
+        ):
+            yield from found
+            return
+        lines = iter(text.split("\n"))
+    for number, line in enumerate(lines, 1):
+        yield from _values(line, number)
 
 
-def _is_json_lines(first_lines: list[str]) -> bool:
-    if len(first_lines) < 2:
-        return False
-    first, second = first_lines
-    # The second line decides when the first is the broken one.
-    return first[0] + first[-1] == "{}" or (
-        second[0] + second[-1] == "{}" and first[0] != "[" and first[-1] != "["
-    )
+def _stands_alone(line: str) -> bool:
+    return line.startswith("{") and isinstance(jsontext.parsed(line), dict)
 
 
 def _values(text: str, line: int) -> Iterator[tuple[str, Any]]:

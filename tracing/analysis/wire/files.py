@@ -1,4 +1,4 @@
-"""Trace files: transcripts or OTLP, as JSON, JSON Lines or protobuf, gzipped or not."""
+"""Trace files: JSON, JSON Lines or protobuf, gzipped or not."""
 
 import gzip
 import io
@@ -23,11 +23,11 @@ def read(stream: io.BufferedReader, masker: Masker) -> Iterator[Batch]:
         if stream.peek(2).startswith(_GZIP_MAGIC):
             stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
         if _PROTOBUF.match(stream.peek(4096)):
-            batch = otlp_protobuf.read(otlp_protobuf.parse(stream.read()))
+            batch = otlp_protobuf.read_either(stream.read())
             yield Batch(masker.mask_spans(batch.spans), batch.problems)
         else:
             yield from documents.read(stream, masker)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         yield Batch(problems=[f"the gzip data is damaged or cut off ({error})"])
-    except (BadInputError, UnicodeError) as error:
+    except BadInputError as error:
         yield Batch(problems=[str(error)])

@@ -22,23 +22,50 @@ _ENUMS = {
 
 
 def is_otlp(document: Any) -> bool:
-    return isinstance(document, dict) and "resourceSpans" in document
+    return isinstance(document, dict) and (
+        "resourceSpans" in document or "resourceLogs" in document
+    )
 
 
 def read(document: Any) -> Batch:
     if not isinstance(document, dict):
         raise BadInputError(f"an OTLP request is an object, not {TYPE_NAMES[type(document)]}")
     batch = Batch()
-    for outer, resource_spans in _objects(document, "resourceSpans"):
-        resource = _attributes(_object(resource_spans, "resource", f"{outer}."), f"{outer}.")
-        for inner, scope_spans in _objects(resource_spans, "scopeSpans", f"{outer}."):
-            scope = _scope(_object(scope_spans, "scope", f"{inner}."), f"{inner}.scope.")
-            for n, span in enumerate(_list(scope_spans, "spans", f"{inner}.")):
-                try:
-                    batch.spans.append(_span(span, resource, scope))
-                except BadInputError as error:
-                    batch.problems.append(f"{inner}.spans[{n}]: {error}")
+    for place, item, resource, scope in _items(document, "resourceSpans", "scopeSpans", "spans"):
+        try:
+            batch.spans.append(_span(item, resource, scope))
+        except BadInputError as error:
+            batch.problems.append(f"{place}: {error}")
+    for place, item, _, scope in _items(document, "resourceLogs", "scopeLogs", "logRecords"):
+        try:
+            batch.add_log(_log(item, scope))
+        except BadInputError as error:
+            batch.problems.append(f"{place}: {error}")
     return batch
+
+
+def _items(document: Json, *keys: str) -> Iterator[tuple[str, Any, Json, Json]]:
+    for outer, by_resource in _objects(document, keys[0]):
+        resource = _attributes(_object(by_resource, "resource", f"{outer}."), f"{outer}.")
+        for inner, by_scope in _objects(by_resource, keys[1], f"{outer}."):
+            scope = _scope(_object(by_scope, "scope", f"{inner}."), f"{inner}.scope.")
+            for n, item in enumerate(_list(by_scope, keys[2], f"{inner}.")):
+                yield f"{inner}.{keys[2]}[{n}]", item, resource, scope
+
+
+def _log(record: Any, scope: Json) -> Span:
+    if not isinstance(record, dict):
+        raise BadInputError("a log record must be an object")
+    return Span(
+        trace_id=_id(record, "traceId", 16, required=False),
+        span_id="",
+        parent_id=_id(record, "spanId", 8, required=False),
+        name=str(record.get("eventName") or ""),
+        start_ns=_integer(record, "timeUnixNano") or _integer(record, "observedTimeUnixNano"),
+        attributes=_attributes(record),
+        body=_value(record.get("body")),
+        scope=scope,
+    )
 
 
 def _span(span: Any, resource: Json, scope: Json) -> Span:
@@ -126,8 +153,10 @@ def _number(value: Any) -> Any:
 
 def _attributes(owner: Json, place: str = "", key: str = "attributes") -> Json:
     try:
-        return {str(pair["key"]): _value(pair.get("value")) for pair in _list(owner, key, place)}
-    except (KeyError, TypeError):
+        return {
+            str(pair.get("key", "")): _value(pair.get("value")) for pair in _list(owner, key, place)
+        }
+    except AttributeError:
         raise BadInputError(f"{place}{key} must be a list of {{key, value}} objects") from None
 
 

@@ -4,9 +4,11 @@ import base64
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
@@ -16,10 +18,16 @@ from tracing.analysis.limits import BadInputError
 from tracing.analysis.spans import Event, Span
 from tracing.analysis.wire.batch import Batch, check_trace_sizes
 
+M = TypeVar("M", bound=Message)
+
 
 def parse(body: bytes) -> ExportTraceServiceRequest:
+    return _parse(body, ExportTraceServiceRequest)
+
+
+def _parse(body: bytes, kind: type[M]) -> M:
     try:
-        return ExportTraceServiceRequest.FromString(body)
+        return kind.FromString(body)
     except DecodeError as error:
         raise BadInputError(
             f"the body is not an OTLP protobuf message ({error}). It may be cut off, hold text "
@@ -52,6 +60,38 @@ def read(request: ExportTraceServiceRequest) -> Batch:
                 else:
                     batch.spans.append(_span(span, resource, scope))
     return batch
+
+
+def read_logs(body: bytes) -> Batch:
+    batch = Batch()
+    for resource_logs in _parse(body, ExportLogsServiceRequest).resource_logs:
+        for scope_logs in resource_logs.scope_logs:
+            scope = _scope(scope_logs.scope)
+            for record in scope_logs.log_records:
+                in_span = (
+                    len(record.trace_id) == 16 and any(record.trace_id) and any(record.span_id)
+                )
+                decoded = Span(
+                    trace_id=record.trace_id.hex() if in_span else "",
+                    span_id="",
+                    parent_id=record.span_id.hex(),
+                    name=_text(record.event_name),
+                    start_ns=record.time_unix_nano or record.observed_time_unix_nano,
+                    attributes=_attributes(record.attributes),
+                    body=_value(record.body),
+                    scope=scope,
+                )
+                batch.add_log(decoded)
+    return batch
+
+
+def read_either(body: bytes) -> Batch:
+    """A file does not say which signal it holds."""
+    with suppress(BadInputError):
+        logs = read_logs(body)
+        if logs.spans:
+            return logs
+    return read(parse(body))
 
 
 def _id_problem(span: trace_pb2.Span) -> str | None:

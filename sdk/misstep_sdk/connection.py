@@ -1,0 +1,159 @@
+"""Where spans and feedback go."""
+
+import atexit
+import json
+import os
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from functools import cache
+from queue import Full, Queue
+
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from misstep_sdk.values import attributes, log
+
+_SECONDS_AT_EXIT = 3.0
+_FEEDBACK_ATTEMPTS = 4
+
+
+class _Processor(BatchSpanProcessor):
+    """Adds the process's labels to each root span, and gives up soon at exit."""
+
+    labels: dict[str, str | bool] = {}
+
+    def on_start(self, span: trace.Span, parent_context: object = None) -> None:
+        parent = getattr(span, "parent", None)
+        if self.labels and (parent is None or parent.is_remote):
+            own = getattr(span, "attributes", {})
+            span.set_attributes({k: v for k, v in self.labels.items() if k not in own})
+
+    def shutdown(self) -> None:
+        # The public method waits 30 s for a server that is down, and takes no time limit.
+        self._batch_processor.shutdown(timeout_millis=int(_SECONDS_AT_EXIT * 1000))
+
+
+class _Connection:
+    def __init__(self, url: str, key: str, provider: TracerProvider) -> None:
+        self.provider, self.tracer = provider, provider.get_tracer("misstep-sdk")
+        self._url, self._headers = url.rstrip("/"), {"Authorization": f"Bearer {key}"}
+        exporter = OTLPSpanExporter(
+            f"{self._url}/v1/traces", headers=self._headers, compression=Compression.Gzip
+        )
+        self.processor = _Processor(
+            exporter, max_queue_size=32_768, schedule_delay_millis=1000, max_export_batch_size=256
+        )
+        provider.add_span_processor(self.processor)
+        self._start_feedback()
+        os.register_at_fork(after_in_child=self._start_feedback)
+        atexit.register(self.await_feedback, _SECONDS_AT_EXIT)
+
+    def _start_feedback(self) -> None:
+        self.feedback: Queue[bytes] = Queue(10_000)
+        threading.Thread(target=self._send_feedback, name="misstep-feedback", daemon=True).start()
+
+    def _send_feedback(self) -> None:
+        while True:
+            body = self.feedback.get()
+            for attempt in range(_FEEDBACK_ATTEMPTS):
+                try:
+                    self._post(body)
+                    break
+                except Exception as error:
+                    refused = isinstance(error, urllib.error.HTTPError) and error.code < 500
+                    if refused or attempt == _FEEDBACK_ATTEMPTS - 1:
+                        log.warning("Feedback did not reach Misstep: %s", error)
+                        break
+                    time.sleep(2**attempt / 2)
+            self.feedback.task_done()
+
+    def _post(self, body: bytes) -> None:
+        headers = self._headers | {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self._url}/api/v1/feedback", body, headers)
+        urllib.request.urlopen(request, timeout=10).close()
+
+    def await_feedback(self, seconds: float) -> bool:
+        with self.feedback.all_tasks_done:
+            return self.feedback.all_tasks_done.wait_for(
+                lambda: not self.feedback.unfinished_tasks, seconds
+            )
+
+
+_connection: _Connection | None = None
+
+
+def init(
+    url: str | None = None,
+    key: str | None = None,
+    *,
+    environment: str | None = None,
+    release: str | None = None,
+    tracer_provider: TracerProvider | None = None,
+) -> TracerProvider | None:
+    """Send this process's spans to Misstep. `url` and `key` default to MISSTEP_URL and MISSTEP_KEY.
+
+    If the process has a tracer provider already, Misstep becomes one more of its destinations.
+    Return the provider, for instrumentations that ask for one; or None, if there is no key.
+    """
+    global _connection
+    if _connection is not None:
+        return _connection.provider
+    key = (key or os.environ.get("MISSTEP_KEY", "")).strip()
+    if not key:
+        log.warning("Nothing is sent to Misstep: pass a key to init(), or set MISSTEP_KEY.")
+        return None
+    provider = tracer_provider or trace.get_tracer_provider()
+    if not isinstance(provider, TracerProvider):
+        provider = TracerProvider(resource=Resource.create())
+        trace.set_tracer_provider(provider)
+    # Flattened messages pass the default of 128 in a few turns. Tracers that exist already
+    # share this object, which has no public accessor.
+    provider._span_limits.max_span_attributes = None
+    _connection = _Connection(
+        url or os.environ.get("MISSTEP_URL") or "http://127.0.0.1:8318", key, provider
+    )
+    _connection.processor.labels = attributes({"environment": environment, "release": release})
+    return provider
+
+
+def tracer() -> trace.Tracer:
+    return _connection.tracer if _connection else _global_tracer()
+
+
+@cache
+def _global_tracer() -> trace.Tracer:
+    return trace.get_tracer("misstep-sdk")
+
+
+def feedback(trace_id: str | None, ok: bool, comment: str = "") -> None:
+    """Say whether a run went well. `current_trace_id()` gives its id while it runs."""
+    if _connection and trace_id:
+        body = {"trace": trace_id, "ok": bool(ok), "comment": comment}
+        try:
+            _connection.feedback.put_nowait(json.dumps(body, default=str).encode())
+        except Full:
+            log.warning("Feedback was dropped: Misstep is not keeping up.")
+
+
+def flush(seconds: float = 10) -> bool:
+    """Wait until all is sent or given up; False if that takes longer. Exit does this by itself."""
+    if _connection is None:
+        return True
+    connection = _connection
+    return _within(
+        seconds, lambda: connection.processor.force_flush() and connection.await_feedback(seconds)
+    )
+
+
+def _within(seconds: float, work: Callable[[], object]) -> bool:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return not thread.is_alive()

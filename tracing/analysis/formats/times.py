@@ -1,0 +1,22 @@
+from datetime import UTC, datetime
+from typing import Any
+
+from tracing.analysis.limits import BadInputError
+
+
+def read_time(value: Any, place: str) -> int:
+    """Nanoseconds since 1970, from an ISO 8601 time or Unix seconds; 0 if there is none."""
+    if value is None or value == "":
+        return 0
+    try:
+        if isinstance(value, int | float):
+            moment = datetime.fromtimestamp(value, UTC)
+        else:
+            moment = datetime.fromisoformat(value)
+    except (ValueError, TypeError, OverflowError, OSError):
+        raise BadInputError(
+            f"{place} must be a time such as 2026-03-01T09:30:00+08:00, or Unix seconds"
+        ) from None
+    if moment.tzinfo is None:
+        raise BadInputError(f"{place} names no time zone: end it with Z or an offset like +08:00")
+    return max(0, round(moment.timestamp() * 10**6) * 1000)

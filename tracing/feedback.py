@@ -1,0 +1,25 @@
+from django.db import transaction
+from django.db.models import F
+
+from tracing.clock import now_ms
+from tracing.ingest.door import masker
+from tracing.ingest.wake import wake_workers
+from tracing.models import Feedback, Trace
+from tracing.storage import bulk
+
+
+def record_feedback(project_id: int, external_id: str, ok: bool, comment: str) -> Feedback:
+    """Store it, and have its trace analysed again if that is here already."""
+    with transaction.atomic():
+        bulk.lock_project(project_id)
+        feedback = Feedback.objects.create(
+            project_id=project_id,
+            external_id=external_id,
+            ok=ok,
+            comment=masker().mask(comment),
+            received_ms=now_ms(),
+        )
+        trace = Trace.objects.filter(project_id=project_id, external_id=external_id, due_ms=None)
+        trace.update(due_ms=now_ms(), revision=F("revision") + 1)
+    wake_workers()
+    return feedback
