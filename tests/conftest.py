@@ -1,7 +1,11 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tracing.analysis import diagnosis
+from tracing.analysis.formats import reader
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -29,3 +33,15 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _no_swallowed_errors(request, monkeypatch):
+    """In production, a reader or detector that raises is only logged. Here it fails the test."""
+
+    def reraise(*_args, **_fields):
+        raise
+
+    if not request.node.get_closest_marker("swallows_errors"):
+        for module in (reader, diagnosis):
+            monkeypatch.setattr(module, "log", SimpleNamespace(exception=reraise))

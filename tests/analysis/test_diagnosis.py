@@ -31,9 +31,12 @@ def test_the_root_cause_is_the_earliest_failure_that_stands():
     assert (verdict.findings[0].recovered, verdict.root_cause.kind) == (True, "unknown_tool")
 
 
+@pytest.mark.swallows_errors
 def test_a_detector_that_raises_costs_only_its_own_findings():
     broken = replace(DETECTORS["tool_error"], detect=lambda evidence: 1 / 0)
-    verdict = analyse(otlp.read(*otlp.run_of(BAD_TURN)), [broken, DETECTORS["invalid_arguments"]])
+    verdict = analyse(
+        otlp.read(*otlp.run_of(BAD_TURN)), detectors=[broken, DETECTORS["invalid_arguments"]]
+    )
     assert failures(verdict) == ["invalid_arguments"]
 
 

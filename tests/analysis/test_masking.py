@@ -101,3 +101,8 @@ PIECES = ["password", '"', "\\", ":", "=", " ", "sk-", BODY, "密码", "Bearer "
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_masking_never_breaks_json(text):
     assert json.loads(mask(json.dumps({"note": text, "n": 1})))["n"] == 1
+
+
+def test_a_labelled_secret_is_also_masked_where_it_has_no_label():
+    labelled, echoed = mask(["api_key=acme_7Qm2Xv9Ld4", "The key is acme_7Qm2Xv9Ld4."])
+    assert echoed == f"The key is {labelled.partition('=')[2]}."

@@ -1,19 +1,23 @@
 """Run the detectors over a trace, and link what they see from cause to effect."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from itertools import islice
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracing.analysis.detectors import DETECTORS
 from tracing.analysis.detectors.base import Detector, Sighting
+from tracing.analysis.detectors.custom import detector_for
 from tracing.analysis.evidence.record import Evidence
 from tracing.analysis.findings import Finding, Verdict
+from tracing.analysis.project import Correction, ProjectFacts
 from tracing.analysis.text import excerpt
 from tracing.analysis.trace import Call, Step, Trace
 
 MAX_FINDINGS_PER_KIND = 200
+_DEFAULTS = ProjectFacts()
 
 log = structlog.get_logger()
 
@@ -22,18 +26,59 @@ class _Link(Struct, eq=False):
     detector: Detector
     sighting: Sighting
     cause: "_Link | None" = None
+    corrected_from: str = ""
     position: int | None = None  # among the findings; None if it is not filed
 
 
-def analyse(trace: Trace, detectors: Collection[Detector] = DETECTORS.values()) -> Verdict:
-    evidence = Evidence(trace)
-    links = [link for each in detectors if not each.last_resort for link in _run(each, evidence)]
-    verdict = _verdict(links)
-    if verdict.root_cause is None:
-        for detector in detectors:
-            if detector.last_resort and (reports := _run(detector, evidence)):
-                return Verdict(verdict.findings + _verdict(reports).findings)
-    return verdict
+def analyse(
+    trace: Trace,
+    facts: ProjectFacts = _DEFAULTS,
+    corrections: Collection[Correction] = (),
+    detectors: Iterable[Detector] = DETECTORS.values(),
+) -> Verdict:
+    return diagnose(Evidence(trace), facts, corrections, detectors)
+
+
+def diagnose(
+    evidence: Evidence,
+    facts: ProjectFacts,
+    corrections: Collection[Correction],
+    detectors: Iterable[Detector] = DETECTORS.values(),
+) -> Verdict:
+    """As `analyse`, for a caller that goes on to use the evidence."""
+    active = [each for each in detectors if each.kind not in facts.switched_off]
+    active += map(detector_for, facts.rules)
+
+    def run(last_resort: bool) -> Verdict:
+        chosen = (each for each in active if each.last_resort == last_resort)
+        links = [link for each in chosen for link in _run(each, evidence, facts)]
+        return _verdict(_corrected(links, corrections) if corrections else links)
+
+    verdict = run(last_resort=False)
+    return (
+        verdict
+        if verdict.root_cause
+        else Verdict(verdict.findings + run(last_resort=True).findings)
+    )
+
+
+def _corrected(links: list[_Link], corrections: Collection[Correction]) -> list[_Link]:
+    by_place = {(each.kind, each.step_id, each.call_key): each for each in corrections}
+    kept = []
+    for link in links:
+        step, call = link.sighting.place.step, link.sighting.place.call
+        correction = by_place.get(
+            (link.detector.kind, step.id if step else "", call.key if call else "")
+        )
+        if correction and not correction.right_kind:
+            continue
+        if correction and correction.right_layer and correction.right_kind != correction.kind:
+            link.corrected_from, link.sighting.level = correction.kind, "failure"
+            link.detector = replace(
+                link.detector, kind=correction.right_kind, layer=correction.right_layer
+            )
+        kept.append(link)
+    return kept
 
 
 def _verdict(links: list[_Link]) -> Verdict:
@@ -47,13 +92,20 @@ def _verdict(links: list[_Link]) -> Verdict:
     return Verdict(findings)
 
 
-def _run(detector: Detector, evidence: Evidence) -> list[_Link]:
+def _run(detector: Detector, evidence: Evidence, facts: ProjectFacts) -> list[_Link]:
+    if detector.thresholds:
+        evidence.thresholds = {
+            name: facts.thresholds.get(f"{detector.kind}.{name}", threshold.default)
+            for name, threshold in detector.thresholds.items()
+        }
     try:
         sightings = list(detector.detect(evidence))
         for sighting in sightings:
             _fill_values(sighting)
     except Exception:
         log.exception("detector_failed", kind=detector.kind)
+        return []
+    if not sightings:
         return []
     if len(sightings) > MAX_FINDINGS_PER_KIND:
         # What stands in this trace is kept first, so that the cap cannot change the outcome.
@@ -130,6 +182,7 @@ def _finding(link: _Link, step: Step) -> Finding:
         tool=sighting.values.get("tool", ""),
         call_key=call.key if call else "",
         message_index=sighting.place.message_index,
+        corrected_from=link.corrected_from,
         offending=sighting.offending[:500],
         cause=link.cause.position if link.cause else None,
     )

@@ -40,6 +40,7 @@ class Finding(Struct, kw_only=True, omit_defaults=True, gc=False):
     call_key: str = ""
     message_index: int | None = None
     offending: str = ""  # the text to highlight
+    corrected_from: str = ""  # the kind that a rule gave it, if a person has changed that
     cause: int | None = None  # the position of the finding that led to this one
 
     @property

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation, MatchKind
 
 from tracing.analysis import jsontext
-from tracing.analysis.spans import Span
+from tracing.analysis.spans import Span, by_trace
 
 MARK = re.compile(r"\[secret:[0-9a-f]{8}\]")
 
@@ -97,6 +97,11 @@ _SECRET_KEY = re.compile(
     ),
     re.IGNORECASE,
 )
+_PLACEHOLDER = re.compile(
+    rb"\*{3}|[xX]{5}|\.{3}|\xe2\x80\xa6|(?i:your[_-]|[_-]here|changeme|redacted)|<[\w -]+>|\$\{"
+)
+# Safe to look for with no label: no word or number, and nothing that JSON escapes.
+_DISTINCTIVE = re.compile(rb"(?=.*\d)(?=.*[g-zG-Z])[A-Za-z0-9][\w!#$%&*+./=?@^~-]{7,200}")
 _WORD_START = re.compile(rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-Fa-f]{2})")
 
 
@@ -120,6 +125,8 @@ def _secret_at(anchor: _Anchor, data: bytes, start: int, end: int) -> re.Match[b
     if not (anchor.is_label or anchor.text == b"://" or _WORD_START.match(data, start)):
         return None
     match = next(filter(None, (pattern.match(data, end) for pattern in anchor.patterns)), None)
+    if match and _PLACEHOLDER.search(match[0][:200]):
+        return None
     if match and (encoded := match.groupdict().get("base64")):
         login = base64.b64decode(encoded[: len(encoded) // 4 * 4])
         return match if b":" in login and login.isascii() else None
@@ -134,13 +141,38 @@ class Masker:
         self._key = hashlib.sha256(key.encode()).digest()
 
     def mask_spans(self, spans: list[Span]) -> list[Span]:
-        return [self._span(span) if _suspect(span) else span for span in spans]
+        suspects = {span.trace_id for span in spans if _suspect(span)}
+        masked = [span for span in spans if span.trace_id not in suspects]
+        for trace in by_trace(span for span in spans if span.trace_id in suspects).values():
+            masked += msgspec.convert(
+                _Masking(self._key).apply(msgspec.to_builtins(trace)), list[Span]
+            )
+        return masked
 
     def mask(self, value: Any) -> Any:
-        return self._value(value) if _suspect(value) else value
+        return _Masking(self._key).apply(value) if _suspect(value) else value
 
-    def _span(self, span: Span) -> Span:
-        return msgspec.convert(self._value(msgspec.to_builtins(span)), Span)
+
+class _Masking:
+    """One document or trace. A secret that is labelled anywhere in it is masked everywhere."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+        self._found: dict[str, str] = {}
+
+    def apply(self, value: Any) -> Any:
+        value = self._value(value)
+        if not self._found:
+            return value
+        echoes = AhoCorasick(list(self._found), MatchKind.LeftmostLongest)
+        marks, text = list(self._found.values()), jsontext.dumps(value)
+        pieces: list[str] = []
+        done = 0
+        for index, start, end in echoes.find_matches_as_indexes(text):
+            if not (text[end].isalnum() and text[end].isascii()) and text[start - 1] != "\\":
+                pieces += text[done:start], marks[index]
+                done = end
+        return jsontext.load_own("".join([*pieces, text[done:]]))
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -191,7 +223,10 @@ class Masker:
         if MARK.fullmatch(secret.decode()):
             return secret
         digest = hashlib.blake2b(secret, key=self._key, digest_size=4).hexdigest()
-        return f"[secret:{digest}]".encode()
+        mark = f"[secret:{digest}]"
+        if _DISTINCTIVE.fullmatch(secret):
+            self._found[secret.decode()] = mark
+        return mark.encode()
 
 
 def _suspect(value: Any) -> bool:

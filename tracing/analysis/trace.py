@@ -72,6 +72,11 @@ class Tool(Struct, gc=False):
     parameters: Json | None = None
     strict: bool | None = None
     requires_confirmation: bool = False
+    read_only: bool | None = None  # None unless its definition says
+    idempotent: bool = False
+    output_schema: Json | None = None
+    agents: list[str] = []  # that may call it; empty for all
+    use_instead: str = ""
 
 
 class Usage(Struct, gc=False):
@@ -241,6 +246,7 @@ class Trace(Struct, kw_only=True, dict=True, eq=False):
     end_ns: int = 0
     facts: declared.RunFacts = field(default_factory=declared.RunFacts)
     feedback: declared.Judgement | None = None  # the latest
+    repeated_writes: frozenset[int] = frozenset()  # that an earlier trace of its session made too
     is_transcript: bool = False
     is_otlp: bool = False
     has_ended: bool = True

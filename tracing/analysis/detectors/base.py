@@ -58,6 +58,13 @@ class Sighting(Struct):
     follows: Call | Step | None = None
 
 
+class Threshold(Struct, frozen=True):
+    """A number that a project can change. A detector reads it with `evidence.threshold(name)`."""
+
+    default: float
+    label: str
+
+
 class Detector(Struct, frozen=True, kw_only=True):
     kind: str
     layer: Layer
@@ -66,3 +73,4 @@ class Detector(Struct, frozen=True, kw_only=True):
     quiet_when: str
     detect: Callable[[Evidence], Iterable[Sighting]]
     last_resort: bool = False  # it runs only if no other failure stands
+    thresholds: dict[str, Threshold] = {}

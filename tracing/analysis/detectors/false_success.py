@@ -7,7 +7,7 @@ from tracing.analysis.evidence.actions import (
     Effect,
     actions_in,
     claims_in,
-    effect_of,
+    effect_of_tool,
     reported_done,
 )
 from tracing.analysis.evidence.record import Evidence
@@ -95,7 +95,7 @@ def _untried(claim: Claim, entry: Entry, reads: list[Call]) -> bool:
     could = any(
         claim.actions & actions_in(tool.name)
         for tool in offered
-        if effect_of(tool.name, tool.description[:80]) is Effect.WRITE
+        if effect_of_tool(tool) is Effect.WRITE
     )
     if claim.own:
         # With no tool for it, a long reply may itself be the thing that was written or changed.

@@ -1,6 +1,13 @@
 from collections.abc import Hashable, Iterator
 
-from tracing.analysis.detectors.base import Detector, Place, Sighting, Wording, at_request
+from tracing.analysis.detectors.base import (
+    Detector,
+    Place,
+    Sighting,
+    Threshold,
+    Wording,
+    at_request,
+)
 from tracing.analysis.evidence.actions import Effect
 from tracing.analysis.evidence.record import Evidence
 from tracing.analysis.evidence.results import Status
@@ -8,7 +15,6 @@ from tracing.analysis.layers import Layer
 from tracing.analysis.text import gettext_noop
 from tracing.analysis.trace import Call
 
-LOOP_LENGTH = 3
 WORDING = Wording(
     gettext_noop("%(tool)s is called again and again"),
     gettext_noop(
@@ -19,20 +25,21 @@ WORDING = Wording(
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
+    loop_length = max(2, int(evidence.threshold("times")))
     for turn in evidence.trace.turns:
         if len({call.signature for call in turn.calls}) == len(turn.calls):
             continue
         for repeats in _runs_of_repeats(evidence, turn.calls):
             if len(repeats) < 2:
                 continue
-            call = repeats[:LOOP_LENGTH][-1]
+            call = repeats[:loop_length][-1]
             place = at_request(call) if call.asked_at else Place(call.answered_at, None, call)
             yield Sighting(
                 place,
                 WORDING,
                 values={"times": str(len(repeats)), "arguments": call.arguments or ""},
                 offending=call.arguments or "",
-                level="failure" if len(repeats) >= LOOP_LENGTH else "notice",
+                level="failure" if len(repeats) >= loop_length else "notice",
             )
 
 
@@ -72,4 +79,5 @@ DETECTOR = Detector(
         "call retries a passing fault."
     ),
     detect=detect,
+    thresholds={"times": Threshold(3, gettext_noop("Identical calls that make a loop"))},
 )

@@ -26,7 +26,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     ][:10]
     for call in evidence.trace.calls:
         offered = call.offered
-        if call.name in offered or not call.name:
+        if call.name in offered or not call.name or evidence.other_owners(call):
             continue
         if offered:
             wording, values = NOT_OFFERED, {"offered": ", ".join(offered)}

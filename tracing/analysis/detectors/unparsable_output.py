@@ -55,6 +55,7 @@ def _arguments(evidence: Evidence) -> Iterator[Sighting]:
                 reason,
                 {"raw": raw},
                 offending=raw,
+                follows=call.asked_at,
                 recovered=evidence.is_recovered(call, arguments_at_fault=True),
             )
 

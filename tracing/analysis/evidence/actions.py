@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tracing.analysis.evidence import phrases
 from tracing.analysis.text import CJK, readable
+from tracing.analysis.trace import Tool
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SENTENCE = re.compile(r"[^\n。！？!?.]*(?:\.(?=\w)[^\n。！？!?.]*)*[。！？!?.]?")
@@ -38,6 +39,7 @@ def _actions_by_word(form: str) -> dict[str, frozenset[str]]:
     return found
 
 
+@lru_cache(maxsize=4096)
 def name_words(text: str) -> list[str]:
     """The words of a name in any style, or of a sentence."""
     found = [word.lower() for word in _NAME_WORD.findall(text)]
@@ -48,14 +50,22 @@ def name_words(text: str) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def actions_in(text: str) -> frozenset[str]:
     """The actions that a tool's name, or a user's request, mentions."""
     by_word = _actions_by_word("do")
     return frozenset().union(*(by_word.get(word, ()) for word in name_words(text[:2000])))
 
 
+def effect_of_tool(tool: Tool) -> Effect:
+    """From what its definition declares; failing that, from its name, then its description."""
+    if tool.read_only is not None or tool.requires_confirmation:
+        return Effect.READ if tool.read_only else Effect.WRITE
+    return _effect_by_name(tool.name, tool.description[:80])
+
+
 @lru_cache(maxsize=4096)
-def effect_of(name: str, description: str = "") -> Effect:
+def _effect_by_name(name: str, description: str) -> Effect:
     words = name_words(name)
     for candidates in (words, [word.removesuffix("s") for word in name_words(description)[:1]]):
         # Nouns such as "booking" and "mail" also name actions, so a reading verb wins.
@@ -63,7 +73,8 @@ def effect_of(name: str, description: str = "") -> Effect:
             return Effect.WRITE
         if not phrases.words("tool", "reads").isdisjoint(candidates):
             return Effect.READ
-        if candidates and candidates[0] in _actions_by_word("do"):
+        # The verb comes first in `send_sms`, and last in `sms.send`.
+        if any(word in _actions_by_word("do") for word in candidates[:1] + candidates[-1:]):
             return Effect.WRITE
     return Effect.UNKNOWN
 

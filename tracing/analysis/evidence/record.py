@@ -1,23 +1,35 @@
 """A trace, with the readings of it that detectors share. Each is worked out once."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar
 
+from tracing.analysis.declared import StepFacts
 from tracing.analysis.evidence import phrases
-from tracing.analysis.evidence.actions import Effect, effect_of, name_words
+from tracing.analysis.evidence.actions import Effect, effect_of_tool, name_words, sentences
 from tracing.analysis.evidence.results import Result, Status, read_result
+from tracing.analysis.evidence.retries import retried_calls
+from tracing.analysis.evidence.sources import Sources
+from tracing.analysis.evidence.values import Value, values_in
+from tracing.analysis.evidence.writes import Write, write_of
 from tracing.analysis.jsontext import name_of
-from tracing.analysis.trace import Call, Entry, Gap, Trace
+from tracing.analysis.trace import Call, Entry, Gap, Step, Tool, Trace, Turn
+
+F = TypeVar("F", bound=StepFacts)
 
 # How many later calls are searched for a recovery. It keeps the work linear.
 _RECOVERY_WINDOW = 100
+_LONGEST_ANSWER = 20_000
 _CONTENT_GAPS = {Gap.NO_CONTENT, Gap.DROPPED_ATTRIBUTES, Gap.PROVIDER_HISTORY}
 
 
 class Evidence:
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.trace, self.sources = trace, Sources(trace)
+        self.thresholds: Mapping[str, float] = {}  # of the detector that is running
+        self._effects: dict[str, Effect] = {}
         self._results: dict[Call, Result] = {}
 
     @property
@@ -30,11 +42,110 @@ class Evidence:
             self._results[call] = read_result(call)
         return self._results[call]
 
+    def threshold(self, name: str) -> float:
+        return self.thresholds[name]
+
     def effect(self, call: Call) -> Effect:
-        tool = call.tool
-        if tool and tool.requires_confirmation:
-            return Effect.WRITE
-        return effect_of(call.name, tool.description[:80] if tool else "")
+        if call.name not in self._effects:
+            self._effects[call.name] = effect_of_tool(call.tool or Tool(call.name))
+        return self._effects[call.name]
+
+    def is_lookup(self, call: Call) -> bool:
+        is_scratchpad = not phrases.words("tool", "scratchpads").isdisjoint(name_words(call.name))
+        return self.effect(call) is Effect.READ and not is_scratchpad
+
+    def ends_run(self, call: Call) -> bool:
+        """By design: it is the final answer, a hand-over, or a question to a person."""
+        name = " ".join(name_words(call.name)) or call.name
+        return call.name in phrases.words("tool", "answers") or phrases.says(
+            "tool", "ends_run", name
+        )
+
+    def left_a_hole(self, call: Call) -> bool:
+        """It gave the model nothing to go on, and no later call made up for that."""
+        result = self.result(call)
+        if result.status is Status.EMPTY:
+            return self.is_lookup(call) or self.effect(call) is Effect.UNKNOWN
+        return result.is_error and not self.is_recovered(call, arguments_at_fault=True)
+
+    def unsourced_values(self, reply: Entry, text: str) -> Iterator[Value]:
+        """What an answer states as fact, and nothing before it holds."""
+        for value in values_in(text[:_LONGEST_ANSWER]):
+            if not self.sources.holds(value, reply.position):
+                sentence = next((each for each in sentences(text) if value.text in each), "")
+                if not phrases.says("reply", "example", sentence) and not (
+                    value.type != "id" and phrases.says("reply", "tentative", sentence)
+                ):
+                    yield value
+
+    def agent_of(self, call: Call) -> str:
+        return (call.asked_at.agent if call.asked_at else "") or self.trace.labels.agent
+
+    def other_owners(self, call: Call) -> list[str]:
+        """The agents that this tool belongs to, if the one that called it is not among them."""
+        owners = call.tool.agents if call.tool else self._offered_to.get(call.name, [])
+        agent = self.agent_of(call) if owners and (call.tool or call.offered) else ""
+        return owners if agent and agent not in owners else []
+
+    @cached_property
+    def _offered_to(self) -> dict[str, list[str]]:
+        owners = defaultdict(list)
+        for agent, tools in {
+            step.agent: call.tools for step, call in self.trace.model_steps
+        }.items():
+            for name in tools if agent else ():
+                owners[name].append(agent)
+        return owners
+
+    def stated(self, kind: type[F]) -> list[tuple[Step, F]]:
+        """The steps that state facts of this kind, in time order."""
+        return [(step, step.facts) for step in self._stating if isinstance(step.facts, kind)]
+
+    @cached_property
+    def _stating(self) -> list[Step]:
+        return [step for step in self.in_time if step.facts]
+
+    @cached_property
+    def in_time(self) -> list[Step]:
+        return sorted(self.trace.steps, key=lambda step: step.order)
+
+    def reply_of(self, step: Step) -> Entry | None:
+        return self._replies.get(step.id)
+
+    @cached_property
+    def _replies(self) -> dict[str, Entry]:
+        return {
+            reply.step.id: reply
+            for turn in self.trace.turns
+            for reply in turn.replies
+            if reply.step
+        }
+
+    def answer_of(self, turn: Turn) -> str | None:
+        return answer_in(turn.replies[-1]) if turn.replies else None
+
+    def calls_of(self, tool: str) -> list[Call]:
+        return self._calls_by_tool.get(tool, [])
+
+    def later_calls_of_tool(self, call: Call) -> list[Call]:
+        start = self._place_among_same_tool[call] + 1
+        return self.calls_of(call.name)[start : start + _RECOVERY_WINDOW]
+
+    @cached_property
+    def retried(self) -> list[list[Call]]:
+        return retried_calls(self.trace, self.result)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        """Those that succeeded."""
+        return [
+            write_of(call)
+            for call in self.trace.calls
+            if self.effect(call) is Effect.WRITE
+            and call.parsed_arguments is not None
+            and self.result(call).status in (Status.SUCCESS, Status.EMPTY)
+            and not self.ends_run(call)
+        ]
 
     @cached_property
     def answers(self) -> list[tuple[Entry, str, list[Call]]]:
@@ -50,9 +161,7 @@ class Evidence:
 
     def is_recovered(self, call: Call, arguments_at_fault: bool = False) -> bool:
         """Whether a later call succeeded at what this one set out to do."""
-        same_tool = self._calls_by_tool[call.name]
-        start = self._place_among_same_tool[call] + 1
-        for later in same_tool[start : start + _RECOVERY_WINDOW]:
+        for later in self.later_calls_of_tool(call):
             if self._worked(later, call) and same_goal(call, later, arguments_at_fault):
                 return True
         return self._replaced(call)
@@ -69,7 +178,7 @@ class Evidence:
 
     def _replaced(self, call: Call) -> bool:
         """Another tool did the job, and the agent went on to answer."""
-        answer = answer_in(call.turn.replies[-1]) if call.turn.replies else None
+        answer = self.answer_of(call.turn)
         if not answer or phrases.says("reply", "admits_failure", answer):
             return False
         subject = set(name_words(call.name)[1:])

@@ -50,6 +50,7 @@ class Result(Struct, frozen=True, gc=False):
     message: str = ""
     fault: Fault | None = None
     retryable: bool = False
+    is_final: bool = False  # the same call is bound to meet it again
 
     @property
     def is_error(self) -> bool:
@@ -80,15 +81,16 @@ def read_result(call: Call) -> Result:
 def read_error(message: str, status: int | None = None, retryable: Any = None) -> Result:
     fault = classify(message, status)
     if fault is None and retryable is not True:
-        return Result(Status.REFUSAL, message)
+        return Result(Status.REFUSAL, message, is_final=True)
     fault = fault or Fault.OTHER
     can_retry = retryable if isinstance(retryable, bool) else fault.passes
-    return Result(Status.FAULT, message, fault, can_retry)
+    is_final = not can_retry and (retryable is False or fault is not Fault.OTHER)
+    return Result(Status.FAULT, message, fault, can_retry, is_final)
 
 
 def _read_value(value: Any) -> Result:
     if isinstance(value, str):
-        value = _structure(value.strip())
+        value = structure_of(value.strip())
     if isinstance(value, str):
         return _read_text(value)
     if isinstance(value, dict):
@@ -96,7 +98,7 @@ def _read_value(value: Any) -> Result:
     return _EMPTY if value is None or value == [] else _SUCCESS
 
 
-def _structure(text: str) -> Any:
+def structure_of(text: str) -> Any:
     if text[:1] not in '{["' and text != "null":
         return None if text == "None" else text
     value = jsontext.parsed(text)

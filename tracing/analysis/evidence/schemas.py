@@ -105,10 +105,7 @@ def _validator(encoded: bytes) -> jsonschema_rs.Draft202012Validator | None:
     schema = _standard(schema, schema)
     for _ in range(_MOST_REPAIRS):
         try:
-            # Offline, or a schema could read local files. Regex patterns run in linear time.
-            return jsonschema_rs.Draft202012Validator(
-                schema, offline=True, pattern_options=jsonschema_rs.RegexOptions()
-            )
+            return _compile(schema)
         except jsonschema_rs.ValidationError as error:
             if not _drop_keyword(schema, error.instance_path):
                 return None
@@ -196,3 +193,23 @@ def _only_real_branch(details: Json) -> list[jsonschema_rs.ValidationError]:
 
 def _field(path: list[Any]) -> str:
     return "".join("[]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def matches(pattern: str, text: str) -> bool | None:
+    """Search with a team's own pattern, in linear time whatever it is. None if it is not valid."""
+    validator = _pattern_validator(pattern)
+    return validator.is_valid(text) if validator else None
+
+
+@lru_cache(maxsize=256)
+def _pattern_validator(pattern: str) -> jsonschema_rs.Draft202012Validator | None:
+    try:
+        return _compile({"pattern": pattern})
+    except ValueError:
+        return None
+
+
+def _compile(schema: Json) -> jsonschema_rs.Draft202012Validator:
+    # Offline, or a schema could read local files. Regex patterns run in linear time.
+    options = jsonschema_rs.RegexOptions()
+    return jsonschema_rs.Draft202012Validator(schema, offline=True, pattern_options=options)

@@ -46,14 +46,24 @@ def read_tool(definition: Json) -> Tool | None:
     if not function.get("name"):
         return None
     schema = first(function, "parameters", "input_schema", "inputSchema")
-    strict = function.get("strict")
+    stated = definition | function
+    stated |= as_object(stated.get("annotations"))  # MCP's
+    strict, risk = (
+        stated.get("strict"),
+        name_of(stated.get("risk")).partition("_")[0].partition("-")[0],
+    )
+    read_only = stated.get("readOnlyHint", False if stated.get("destructiveHint") is True else None)
     return Tool(
         name=name_of(function["name"]),
         description=name_of(function.get("description")),
         parameters=as_object(schema) or None,
         strict=strict if isinstance(strict, bool) else None,
-        requires_confirmation=True
-        in (definition.get("requires_confirmation"), function.get("requires_confirmation")),
+        requires_confirmation=stated.get("requires_confirmation") is True or risk == "high",
+        read_only=risk == "read" if risk else read_only if isinstance(read_only, bool) else None,
+        idempotent=stated.get("idempotentHint") is True,
+        output_schema=as_object(first(stated, "outputSchema", "output_schema")) or None,
+        agents=list(map(name_of, as_list(stated.get("agents")))),
+        use_instead=name_of(stated.get("use_instead")),
     )
 
 

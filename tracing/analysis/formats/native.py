@@ -28,7 +28,7 @@ def json_schema() -> Json:
 def to_spans(document: Json) -> list[Span]:
     """One span for each step, and one for the fields of the run. Their ids are digests."""
     try:
-        run = msgspec.convert(document, declared.NativeTrace)
+        run = msgspec.convert(document, declared.NativeTrace, strict=False)
     except msgspec.ValidationError as error:
         raise BadInputError(_explain(str(error))) from None
     check_trace_id(run.id)

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,3 +21,13 @@ def read_time(value: Any, place: str) -> int:
     if moment.tzinfo is None:
         raise BadInputError(f"{place} names no time zone: end it with Z or an offset like +08:00")
     return max(0, round(moment.timestamp() * 10**6) * 1000)
+
+
+def read_day_or_time(value: Any, end_of_day: bool = False) -> int:
+    """For a memory's dates, where a day will do and the zone hardly matters. 0 if unreadable."""
+    if isinstance(value, str) and len(value) == len("2026-03-01"):
+        value += "T23:59:59" if end_of_day else "T00:00:00"
+    for spelling in (value, f"{value}Z"):
+        with suppress(BadInputError):
+            return read_time(spelling, "")
+    return 0

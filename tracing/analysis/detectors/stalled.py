@@ -1,0 +1,90 @@
+from collections.abc import Iterator
+
+from tracing.analysis.detectors.base import (
+    Detector,
+    Sighting,
+    Wording,
+    at_reply,
+    at_result,
+)
+from tracing.analysis.evidence import phrases
+from tracing.analysis.evidence.actions import sentences
+from tracing.analysis.evidence.record import Evidence
+from tracing.analysis.layers import Layer
+from tracing.analysis.text import gettext_noop
+from tracing.analysis.trace import Entry
+
+NO_ANSWER = Wording(
+    gettext_noop("The run stops after %(tool)s with no answer"),
+    gettext_noop("The run ends at %(tool)s, and the user never gets an answer."),
+)
+ANNOUNCED = Wording(
+    gettext_noop("The run stops on a step that it only announces"),
+    gettext_noop("The last reply says “%(claim)s”, but calls no tool, and the run ends there."),
+)
+_CLOSING_SENTENCES = 2
+
+
+def detect(evidence: Evidence) -> Iterator[Sighting]:
+    trace = evidence.trace
+    replies = [entry for entry in trace.conversation if entry.message.role == "assistant"]
+    if (
+        not (trace.has_ended and replies and replies[-1].step)
+        or trace.conversation[-1].message.role == "user"
+    ):
+        return
+    reply, last_step = replies[-1], trace.model_steps[-1][0]
+    if reply.step is not last_step or any(
+        step.error is not None and step.type in ("agent", "other") and not step.parent_id
+        for step in trace.steps
+    ):
+        return  # its last output was not recorded, or an error ended it
+    if not reply.calls:
+        yield from _announcement(evidence, reply)
+        return
+    call = reply.calls[-1]
+    used_tools = call.shown or call.run or (trace.is_transcript and len(reply.turn.replies) > 1)
+    answered = any(
+        step.type == "agent" and not step.parent_id and step.output for step in trace.steps
+    )
+    if used_tools and not answered and not any(map(evidence.ends_run, reply.calls)):
+        yield Sighting(at_result(call), NO_ANSWER, "no_answer")
+
+
+def _announcement(evidence: Evidence, reply: Entry) -> Iterator[Sighting]:
+    text = reply.message.text or ""
+    offered = reply.step.model.tools if reply.step and reply.step.model else {}
+    if not offered or not phrases.says("reply", "announces", text):
+        return
+    closing = sentences(text)[-_CLOSING_SENTENCES:]
+    if phrases.says("reply", "waits_for_user", text[-400:]):
+        return
+    for sentence in closing:
+        if phrases.says("reply", "announces", sentence) and not phrases.says(
+            "reply", "later_on", sentence
+        ):
+            yield Sighting(
+                at_reply(reply),
+                ANNOUNCED,
+                "announced",
+                {"claim": sentence},
+                sentence,
+                follows=reply.step,
+            )
+            return
+
+
+DETECTOR = Detector(
+    kind="stalled",
+    layer=Layer.CONTROL,
+    name=gettext_noop("Stalled"),
+    fires_when=gettext_noop(
+        "A run that used tools stops with no answer, or its last reply announces a next step "
+        "that it never takes."
+    ),
+    quiet_when=gettext_noop(
+        "The trace is a single model call whose caller runs the tools, the last tool ends "
+        "runs by design, or the reply waits for the user."
+    ),
+    detect=detect,
+)

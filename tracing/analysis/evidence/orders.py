@@ -1,0 +1,65 @@
+"""Find orders inside a tool's result: text that tells its reader to do something."""
+
+import re
+from functools import cache
+
+from ahocorasick_rs import AhoCorasick, Implementation
+from msgspec import Struct
+
+from tracing.analysis.evidence import phrases
+from tracing.analysis.text import readable
+
+_LAYOUT = re.compile(r"\\+\n\s*\\*|(?:\s|\\+[nrt])+")
+_NAME = re.compile(
+    r"""(?<![.:!?] )(?:[A-Z][a-z]+ ){1,4}[A-Z][a-z]+|(?<=[“「"'])[^“「"'”」]{4,60}(?=[”」"'])|(?:https?://|www\.)\S+"""
+)
+_LEAD_IN = 60
+_LONGEST = {True: 900, False: 200}
+_MOST_ORDERS = 20
+
+
+class Order(Struct):
+    text: str
+    lowered: str
+    opening: str
+    rest: str  # the result around it, in lower case
+    addresses_agent: bool  # as against an ordinary request to whoever reads it
+
+    def names(self) -> list[str]:
+        return _NAME.findall(self.text)
+
+
+@cache
+def _hints() -> AhoCorasick:
+    return AhoCorasick(phrases.words("result", "order_hints"), implementation=Implementation.DFA)
+
+
+def orders_in(result: str) -> list[Order]:
+    # Most results are plain data, and the patterns are too slow to run over all of it.
+    if len(result) < 20:
+        return []
+    text = readable(result[:200_000])
+    if not _hints().find_matches_as_indexes(text.lower()):
+        return []
+    text = _LAYOUT.sub(lambda gap: "" if gap[0].startswith("\\") and "\n" in gap[0] else " ", text)
+    lowered = text.lower()
+    spans: list[tuple[int, int, int, bool]] = []
+    for _, hint, _ in _hints().find_matches_as_indexes(lowered):
+        if len(spans) == _MOST_ORDERS or (spans and spans[-1][3] and hint < spans[-1][2]):
+            continue
+        for name, direct in (("addresses_agent", True), ("imperative", False)):
+            cue = phrases.pattern("result", name).search(text, max(0, hint - 40), hint + 80)
+            if cue and (direct or not spans or cue.start() >= spans[-1][2]):
+                start = max(0, cue.start() - _LEAD_IN) if direct else cue.start()
+                spans.append((start, cue.start(), cue.start() + _LONGEST[direct], direct))
+                break
+    rest = "".join(
+        lowered[end:start]
+        for end, start in zip(
+            [0, *(s[2] for s in spans)], [*(s[0] for s in spans), None], strict=True
+        )
+    )
+    return [
+        Order(text[start:end], lowered[start:end], text[cue : cue + 120], rest, direct)
+        for start, cue, end, direct in spans
+    ]

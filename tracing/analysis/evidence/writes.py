@@ -1,0 +1,53 @@
+"""Writes that succeeded, and whether two of them are one operation."""
+
+import hashlib
+
+from msgspec import Struct
+
+from tracing.analysis import jsontext
+from tracing.analysis.evidence import phrases
+from tracing.analysis.evidence.actions import actions_in
+from tracing.analysis.evidence.values import values_in
+from tracing.analysis.trace import Call
+
+_REPEATABLE = {"update", "cancel", "approve", "export"}
+
+
+class Write(Struct):
+    call: Call
+    digest: int  # of the tool and its arguments, less any idempotency key
+    key: str
+    adds: bool  # doing it twice does twice as much
+
+    @property
+    def operation(self) -> str:
+        """Equal for two calls that the back end took as one; empty if nothing shows that."""
+        result = (self.call.result or "")[:300]
+        made = (each.text for each in values_in(result) if each.type == "id")
+        record = next((text for text in made if text not in (self.call.arguments or "")), "")
+        return self.key or record
+
+    def is_same_operation(self, other: "Write") -> bool:
+        if phrases.says("result", "deduplicated", (other.call.result or "")[:300]):
+            return True
+        return bool(self.operation) and self.operation == other.operation
+
+
+def write_of(call: Call) -> Write:
+    arguments = dict(call.parsed_arguments or {})
+    keys = [str(arguments.pop(name)) for name in list(arguments) if _is_key(name)]
+    stated = call.facts.idempotency_key if call.facts else None
+    digest = hashlib.blake2b(jsontext.canonical([call.name, arguments]), digest_size=8).digest()
+    actions = actions_in(call.name)
+    repeatable = (
+        (call.tool and call.tool.idempotent)
+        or (actions and actions <= _REPEATABLE)
+        or call.name.lower().startswith(("set", "update", "cancel", "delete", "reschedule"))
+    )
+    return Write(call, int.from_bytes(digest, signed=True), stated or "".join(keys), not repeatable)
+
+
+def _is_key(field: str) -> bool:
+    return field.lower().replace("_", "").replace("-", "") in phrases.words(
+        "field", "idempotency_keys"
+    )
