@@ -3,7 +3,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Project
+from accounts.models import Project, User
 from tracing.fields import OrderedJSONField, TermsField
 
 PENDING = "pending"  # a trace's outcome until it is first analysed
@@ -47,6 +47,7 @@ class Trace(models.Model):
     analysed_ms = models.BigIntegerField(null=True)
     analysed_spans = models.IntegerField()
     due_ms = models.BigIntegerField(null=True)  # when spans that are not analysed yet will be
+    ends_ms = models.BigIntegerField(null=True)  # when we stop waiting for its root
     outcome = models.TextField()
     # Of the root cause, or else of the first recovered failure.
     layer = models.TextField()
@@ -75,6 +76,7 @@ class Trace(models.Model):
             models.Index(fields=["project", "outcome", "started_ms", "id"], name="trace_outcome"),
             models.Index(fields=["project", "session_id", "started_ms"], name="trace_session"),
             models.Index(fields=["due_ms"], condition=Q(due_ms__isnull=False), name="trace_due"),
+            models.Index(fields=["ends_ms"], condition=Q(ends_ms__isnull=False), name="trace_ends"),
         ]
 
     def __str__(self) -> str:
@@ -223,6 +225,56 @@ class Feedback(models.Model):
 
     def __str__(self) -> str:
         return self.comment
+
+
+class Tuning(models.Model):
+    """How a project wants its traces diagnosed. See `tracing.tuning`."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
+    facts = models.TextField(default="{}")  # the JSON of `tracing.analysis.project.ProjectFacts`
+    last_rule_id = models.IntegerField(default=0)  # never reused: it is part of a fingerprint
+
+    def __str__(self) -> str:
+        return f"tuning of project {self.pk}"
+
+
+class Correction(models.Model):
+    """A person's word on a finding. See `tracing.analysis.project.Correction`."""
+
+    project = models.ForeignKey(Project, models.CASCADE)
+    trace = models.ForeignKey(Trace, models.CASCADE, db_index=False, related_name="corrections")
+    kind = models.TextField()  # as the rule gave it
+    step_id = models.TextField()
+    call_key = models.TextField()
+    right_kind = models.TextField()
+    right_layer = models.TextField()
+    author = models.ForeignKey(User, models.SET_NULL, null=True)
+    made_ms = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["trace", "kind", "step_id", "call_key"], name="one_correction"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} is {self.right_kind or 'not a failure'}"
+
+
+class SessionWrite(models.Model):
+    """A write that a trace made in a session. See `tracing.digest.session_writes`."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE)
+    digest = models.BigIntegerField(db_index=True)  # of the project, the session and `write`
+    write = models.BigIntegerField()  # `tracing.analysis.evidence.writes.Write.digest`
+    operation = models.BigIntegerField(null=True)  # a digest, if the call shows which it was
+    identity = models.BigIntegerField()  # equal for one call that was sent in two transcripts
+    may_repeat = models.BooleanField()  # False if its own trace shows enough to judge it
+    repeated = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"write of trace {self.trace_id}"
 
 
 class Price(models.Model):

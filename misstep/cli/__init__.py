@@ -2,7 +2,7 @@
 
 import click
 
-from misstep.cli import admin, files, servers
+from misstep.cli import admin, files, servers, stored
 
 
 @click.group()
@@ -18,6 +18,7 @@ for command in (
     servers.beat,
     files.analyze,
     files.import_files,
+    stored.reanalyze,
     admin.key,
     admin.user,
     admin.manage,

@@ -86,11 +86,11 @@ def test_a_runaway_loop_shows_while_it_runs_at_growing_intervals(api, monkeypatc
 
 
 def test_a_late_span_can_take_a_finding_back(api):
-    messages = user("?") + calls("get_loan", {"loan_id": "10001"}, {"due": "05-01"})
-    asked, ran, root = otlp.run_of(messages)
+    messages = user("Loan 10001?") + calls("get_loan", {"loan_id": "10001"}, {"due": "05-01"})
+    asked, ran, answered, root = otlp.run_of(messages + says("Soon."))
     api.export(asked, root)
     assert api.issues() == [("invalid_arguments", 1)]
-    api.export(ran)
+    api.export(ran, answered)
     assert (api.issues(), api.found(outcome="ok")) == ([], [otlp.TRACE_ID])
 
 

@@ -3,6 +3,7 @@
 from django.db import transaction
 from msgspec.structs import astuple
 
+from tracing.digest import session_writes
 from tracing.digest.filing import replace_findings
 from tracing.digest.prepare import Change
 from tracing.models import Chunk, Trace
@@ -35,6 +36,10 @@ def commit(project_id: int, changes: list[Change]) -> list[str]:
             tally.count_trace(change.before, -1)
     replace_findings(project_id, [change for change in fresh if change.analysis], tally)
     tally.write()
+    session_writes.store(
+        {c.after.id: c.analysis.writes for c in fresh if c.analysis},
+        revised=[c.after.id for c in fresh if c.analysis and c.before and c.before.analysed_ms],
+    )
     return stale
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tracing import models
 from tracing.analysis import jsontext
+from tracing.analysis.detectors import CATALOGUE
 from tracing.analysis.findings import Finding
 from tracing.digest.prepare import Change
 from tracing.storage import bulk
@@ -90,6 +91,9 @@ class _IssueFinder:
             self._room = MAX_ISSUES_PER_PROJECT - issues.count()
         self._room -= 1
         agent, tool, title = row.agent, finding.tool, finding.title
+        if finding.corrected_from and finding.kind in CATALOGUE:
+            # Its own title describes the kind that it is not.
+            title = CATALOGUE[finding.kind][1].replace("%", "%%")
         values = {key: value for key, value in finding.values.items() if f"%({key})s" in title}
         if self._room < 0:
             fingerprint, agent, tool = f"other:{finding.kind}", "", ""

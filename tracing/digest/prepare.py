@@ -5,21 +5,26 @@ from msgspec.structs import replace
 
 from tracing.analysis import jsontext
 from tracing.analysis.declared import Judgement
-from tracing.analysis.diagnosis import analyse
+from tracing.analysis.diagnosis import diagnose
+from tracing.analysis.evidence.record import Evidence
 from tracing.analysis.findings import Verdict
 from tracing.analysis.formats import transcript
 from tracing.analysis.formats.reader import is_complete, read_trace
 from tracing.analysis.limits import MAX_ID_LENGTH, MAX_SPANS_PER_TRACE
 from tracing.analysis.pricing import spend_of
+from tracing.analysis.project import Correction, ProjectFacts
 from tracing.analysis.spans import Span, pack
 from tracing.analysis.terms import index_terms
 from tracing.analysis.text import excerpt
 from tracing.analysis.trace import Trace
 from tracing.clock import DAY, HOUR, SECOND, now_ms
+from tracing.digest import session_writes
 from tracing.storage import rows, search
 from tracing.storage.rows import TraceRow
+from tracing.tuning import facts_of
 
 QUIET_MS = 10 * SECOND
+LONG_WAIT_MS = 600 * SECOND  # of silence, after which a run with no root counts as ended
 _QUIET_AFTER_ROOT_MS = SECOND
 _FIRST_LOOK_MS = 30 * SECOND  # at a trace that is never quiet; the interval then doubles
 _SMALL_TRACE = 500  # spans; up to this, each late span is analysed at once
@@ -32,6 +37,16 @@ class Analysis(Struct, gc=False):
     verdict: Verdict
     terms: tuple[str, str | bytes]
     conversation_digests: list[int]
+    writes: list[session_writes.WriteRow]
+
+
+class _Known(Struct, gc=False):
+    """What bears on a trace's diagnosis, besides its spans."""
+
+    facts: ProjectFacts
+    feedback: Judgement | None
+    corrections: list[Correction]
+    repeated_writes: set[int]
 
 
 class Change(Struct, gc=False):
@@ -64,23 +79,30 @@ def prepare(
             )
             change = Change(before, _with_spans(after, spans))
             planned.append((change, spans, analyse_now or _is_ripe(change, spans)))
-    chunks = rows.find_chunks(c.before.id for c, _, ripe in planned if ripe and c.before)
+    revised = [change.before.id for change, _, ripe in planned if ripe and change.before]
+    chunks, corrections = rows.find_chunks(revised), rows.find_corrections(revised)
+    facts, repeated = facts_of(project_id), session_writes.find_repeated(revised)
     feedback = rows.find_feedback(project_id, incoming)
     for change, spans, ripe in planned:
         change.feedback_id, judgement = feedback.get(change.after.external_id, (0, None))
         if ripe:
-            _analyse(change, rows.unpack_chunks(chunks.get(change.after.id, [])), spans, judgement)
+            pk = change.after.id
+            besides = _Known(facts, judgement, corrections.get(pk, []), repeated.get(pk, set()))
+            _analyse(change, rows.unpack_chunks(chunks.get(pk, [])), spans, besides)
         else:
             _defer(change, spans)
     return [change for change, _, _ in planned]
 
 
 def _with_spans(row: TraceRow, spans: list[Span]) -> TraceRow:
+    has_root = row.has_root or any(map(is_complete, spans))
+    ends_ms = now_ms() + LONG_WAIT_MS if spans else row.ends_ms
     return replace(
         row,
         revision=row.revision + 1,
         span_count=row.span_count + sum(span.record in ("span", "step") for span in spans),
-        has_root=row.has_root or any(map(is_complete, spans)),
+        has_root=has_root,
+        ends_ms=None if has_root else ends_ms,
     )
 
 
@@ -103,12 +125,15 @@ def _defer(change: Change, spans: list[Span]) -> None:
         _set_start(row, first.start_ns)
 
 
-def _analyse(change: Change, old: list[Span], new: list[Span], feedback: Judgement | None) -> None:
+def _analyse(change: Change, old: list[Span], new: list[Span], known: _Known) -> None:
     before, row = change.before, change.after
     spans = old + new
     trace = read_trace(spans)
-    trace.feedback = feedback
-    verdict = analyse(trace)
+    trace.feedback, trace.has_ended = known.feedback, row.ends_ms is None
+    evidence = Evidence(trace)
+    writes = session_writes.rows_of(row.project_id, evidence, known.repeated_writes)
+    trace.repeated_writes = frozenset(each.write for each in writes if each.repeated)
+    verdict = diagnose(evidence, known.facts, known.corrections)
     filed = [finding for finding in verdict.findings if finding.files_issue]
     digests: list[int] = []
     if not trace.is_otlp and len(spans) <= MAX_SPANS_PER_TRACE:
@@ -123,7 +148,7 @@ def _analyse(change: Change, old: list[Span], new: list[Span], feedback: Judgeme
         change.chunk, change.replaces_chunks = _chunk(spans), True
     elif new:
         change.chunk = _chunk(new)
-    change.analysis = Analysis(verdict, search.encode(index_terms(trace)), digests)
+    change.analysis = Analysis(verdict, search.encode(index_terms(trace)), digests, writes)
     _summarise(row, trace, verdict)
 
 

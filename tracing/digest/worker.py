@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 
 import structlog
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, transaction
 
 from tracing.analysis.spans import Span, by_trace
 from tracing.clock import HOUR, now_ms
@@ -12,7 +12,8 @@ from tracing.digest.commit import commit
 from tracing.digest.prepare import prepare
 from tracing.ingest import inbox
 from tracing.models import Trace
-from tracing.storage.bulk import slices
+from tracing.storage import rows
+from tracing.storage.bulk import lock_project, slices
 
 _TRACES_PER_COMMIT = 500
 _DUE_AT_ONCE = 100
@@ -68,11 +69,29 @@ def analyse_due(until_ms: int | None = None, project_id: int | None = None) -> b
     ]:
         waiting[owner].append(external_id)
     for owner, external_ids in waiting.items():
-        _analyse_stored(owner, external_ids, (until_ms or now_ms()) + HOUR)
+        analyse_stored(owner, external_ids, (until_ms or now_ms()) + HOUR)
     return bool(waiting)
 
 
-def _analyse_stored(project_id: int, external_ids: list[str], retry_ms: int) -> None:
+def end_silent(until_ms: int | None = None) -> None:
+    """Stop waiting for roots that have not come, and have those traces analysed as ended."""
+    silent = Trace.objects.filter(ends_ms__isnull=False, ends_ms__lte=until_ms or now_ms())
+    found: dict[int, list[int]] = defaultdict(list)
+    for owner, pk in silent.order_by("ends_ms").values_list("project_id", "id")[
+        :_TRACES_PER_COMMIT
+    ]:
+        found[owner].append(pk)
+    for owner, ids in found.items():
+        with transaction.atomic():
+            lock_project(owner)
+            # Asked again under the lock: a span may just have come.
+            ended = list(silent.filter(id__in=ids).values_list("id", flat=True))
+            Trace.objects.filter(id__in=ended).update(ends_ms=None)
+            rows.make_due(ended, now_ms())
+
+
+def analyse_stored(project_id: int, external_ids: list[str], retry_ms: int) -> None:
+    """Analyse those that are due. One that cannot be analysed waits, and spares the others."""
     try:
         absorb(project_id, {each: [] for each in external_ids}, now_ms(), analyse_now=True)
     except _OUTAGE:
@@ -80,7 +99,7 @@ def _analyse_stored(project_id: int, external_ids: list[str], retry_ms: int) -> 
     except Exception:
         if len(external_ids) > 1:
             for external_id in external_ids:
-                _analyse_stored(project_id, [external_id], retry_ms)
+                analyse_stored(project_id, [external_id], retry_ms)
             return
         log.exception("analysis_failed", project=project_id)
         stuck = Trace.objects.filter(project_id=project_id, external_id__in=external_ids)
@@ -94,5 +113,6 @@ def work_until_idle() -> None:
         # Also while the inbox is never empty, or a trace with no root would wait for ever.
         if not busy or time.monotonic() > next_look:
             next_look = time.monotonic() + 1
+            end_silent()
             if not analyse_due() and not busy:
                 return

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from tracing.analysis.declared import Judgement
+from tracing.analysis.layers import Layer
 from tracing.analysis.limits import MAX_SPANS_PER_TRACE
+from tracing.analysis.project import Correction
 from tracing.analysis.spans import Span, unpack
 from tracing.models import PENDING
 from tracing.storage import bulk
@@ -27,6 +29,7 @@ class TraceRow(Struct, kw_only=True, gc=False):
     analysed_ms: int | None = None
     analysed_spans: int = 0
     due_ms: int | None = None
+    ends_ms: int | None = None
     outcome: str = PENDING
     layer: str = ""
     kind: str = ""
@@ -77,6 +80,27 @@ def find_feedback(project_id: int, external_ids: Iterable[str]) -> dict[str, tup
             map(tuple, bulk.select(query, external_ids, project_id))
         )
     }
+
+
+def find_corrections(trace_ids: Iterable[int]) -> dict[int, list[Correction]]:
+    found: dict[int, list[Correction]] = defaultdict(list)
+    query = (
+        "SELECT trace_id, kind, step_id, call_key, right_kind, right_layer "
+        "FROM tracing_correction WHERE trace_id IN"
+    )
+    for trace_id, kind, step_id, call_key, right_kind, layer in bulk.select(query, trace_ids):
+        right_layer = Layer(layer) if layer else None
+        found[trace_id].append(Correction(kind, step_id, call_key, right_kind, right_layer))
+    return found
+
+
+def make_due(trace_ids: Iterable[int], due_ms: int) -> None:
+    """Under the project's lock. The new revision turns back whatever is being prepared now."""
+    query = (
+        "UPDATE tracing_trace SET revision = revision + 1, due_ms = COALESCE(due_ms, %s) "
+        "WHERE id IN"
+    )
+    bulk.select(query, trace_ids, due_ms)
 
 
 def find_span_ids(trace_ids: Iterable[int]) -> dict[int, set[str]]:

@@ -1,0 +1,36 @@
+"""Commands that work on stored traces."""
+
+import sys
+
+import click
+
+from misstep.cli.store import open_store
+
+
+@click.command()
+@click.option("--project", metavar="NAME", help="Only this project's traces.")
+@click.option("--days", type=click.IntRange(1, 36_500), metavar="N", help="Only the last N days.")
+def reanalyze(project: str | None, days: int | None) -> None:
+    """Diagnose stored traces again, with today's detectors and rules. Corrections are kept."""
+    open_store()
+    from accounts.models import Project
+    from tracing.clock import DAY, now_ms
+    from tracing.models import Trace
+    from tracing.reanalysis import reanalyse
+
+    traces = Trace.objects.all()
+    if project is not None:
+        found = Project.objects.filter(name=project.strip()).first()
+        if found is None:
+            raise click.BadParameter(f"No project is named “{project}”.", param_hint="--project")
+        traces = traces.filter(project=found)
+    if days:
+        traces = traces.filter(started_ms__gte=now_ms() - days * DAY)
+    count, hidden = 0, not sys.stderr.isatty()
+    with click.progressbar(
+        length=traces.count(), label="Analysing", file=sys.stderr, hidden=hidden
+    ) as bar:
+        for done in reanalyse(traces):
+            count += done
+            bar.update(done)
+    click.echo(f"Analysed {count:,} {'trace' if count == 1 else 'traces'} again.")
