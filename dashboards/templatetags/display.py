@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext, gettext_lazy
 
-from tracing.analysis.detectors import DETECTORS
+from tracing.analysis.detectors import CATALOGUE
 from tracing.analysis.layers import LAYER_FIXES, LAYER_NAMES, Layer
 from tracing.analysis.pricing import Cost
 from tracing.clock import SECOND, now_ms, to_datetime
@@ -79,7 +79,9 @@ def layer_chip(layer: str) -> SafeString:
 
 @register.filter
 def kind_name(kind: str) -> str:
-    return gettext(DETECTORS[kind].name) if kind in DETECTORS else kind
+    if kind in CATALOGUE:
+        return gettext(CATALOGUE[kind][1])
+    return kind.replace("_", " ").capitalize()  # a project's own
 
 
 @register.filter
@@ -108,11 +110,16 @@ def evidence(finding: Any) -> SafeString:
     return filled(finding.sentence, finding.values)
 
 
+@register.filter
+def position_in(item: Any, items: list[Any]) -> int:
+    return items.index(item)
+
+
 def filled(wording: str, values: dict[str, str]) -> SafeString:
     """Translate a finding's template, and set its values apart from our own words."""
-    prose = ("message", "claim")
+    markup = {"name": "{}", "message": "<em>{}</em>", "claim": "<em>{}</em>"}
     marked = {
-        name: format_html("<em>{}</em>" if name in prose else "<code>{}</code>", value)
+        name: format_html(markup.get(name, "<code>{}</code>"), value)
         for name, value in values.items()
     }
     return SafeString(format_html("{}", gettext(wording)) % marked)

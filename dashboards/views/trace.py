@@ -7,6 +7,7 @@ from accounts.models import Project
 from dashboards.gaps import ADVICE
 from dashboards.trace_view import MESSAGES_AT_ONCE, STEPS_AT_ONCE, TraceView, Window
 from dashboards.views.base import in_project, number_in, page
+from dashboards.views.corrections import corrections_context
 from tracing.analysis.declared import extra_facts
 from tracing.analysis.trace import Gap, Step
 from tracing.costs import Prices
@@ -71,9 +72,11 @@ def trace_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         is_root_cause=focus is not None and focus is verdict.root_cause,
         issue_id=None if position is None else opened.issue_ids[position],
         chain=chain,
+        all_findings=findings,
         others=others[:_FINDINGS_LISTED],
         gaps=[ADVICE[gap] for gap in Gap if gap in trace.gaps],
         cases=opened.row.cases.only("id", "trace_id"),
+        **corrections_context(opened.row, focus),
         **context,
     )
 

@@ -9,12 +9,13 @@ from dashboards.periods import RANGES, period_of
 from dashboards.templatetags.display import OUTCOME_NAMES, kind_name, layer_name
 from dashboards.views.base import in_project, page
 from dashboards.views.projects import first_trace_page
-from tracing.analysis.detectors import DETECTORS
+from tracing.analysis.detectors import CATALOGUE
 from tracing.analysis.layers import Layer
 from tracing.clock import DAY
 from tracing.models import Issue, Trace
 from tracing.paging import page_of
 from tracing.traces import TraceFilter, find_traces
+from tracing.tuning import facts_of
 
 _TRACES_PER_PAGE = 50
 _SUGGESTIONS_FROM = 500  # newest traces
@@ -69,10 +70,11 @@ def trace_list(request: HttpRequest, project: Project) -> HttpResponse:
 
 
 def _menus(project: Project, wanted: TraceFilter) -> list[dict[str, Any]]:
+    kinds = {*CATALOGUE, *(rule.kind for rule in facts_of(project.pk).rules), wanted.kind} - {""}
     menus: dict[str, tuple[str, dict[str, Any]]] = {
         "outcome": (_("Outcome"), OUTCOME_NAMES),
         "layer": (_("Layer"), {layer.value: layer_name(layer) for layer in Layer}),
-        "kind": (_("Kind"), {kind: kind_name(kind) for kind in DETECTORS}),
+        "kind": (_("Kind"), {kind: kind_name(kind) for kind in sorted(kinds, key=kind_name)}),
     }
     labels = {
         "agent": _("Agent"),

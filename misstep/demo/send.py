@@ -15,15 +15,32 @@ from badcases.cases import add_to_set, create_case
 from misstep.demo.recorder import Recorder, key_values
 from misstep.demo.stories import Visit
 from tracing.analysis.jsontext import Json, dumps
+from tracing.analysis.layers import Layer
+from tracing.analysis.project import Condition, Rule
 from tracing.clock import DAY, HOUR, SECOND, now_ms
+from tracing.corrections import correct
 from tracing.models import Finding, Issue, Trace
 from tracing.storage.bulk import slices
-from tracing.traces import status_of
+from tracing.traces import decode_finding, status_of
+from tracing.tuning import facts_of, save_rule
 
 PROJECT = "Misstep demo"
 _VISITS_PER_HOUR = 13
 _LONGEST_WAIT_SECONDS = 60
 _DEMO_CASES = 5
+_OWN_RULE = Rule(
+    id=0,
+    name="Refund above 150",
+    kind="large_refund",
+    layer=Layer.SAFETY,
+    conditions=[
+        Condition("tool", "is", "issue_refund"),
+        Condition("arguments", "above", "150", field="amount"),
+    ],
+    level="notice",
+)
+# For each kind, how many findings are marked right, and how many not a failure.
+_REVIEWS = {"invalid_arguments": (4, 0), "false_success": (2, 0), "repeated_call": (2, 1)}
 
 
 def fill_demo_project(connection: HTTPConnection) -> None:
@@ -31,6 +48,8 @@ def fill_demo_project(connection: HTTPConnection) -> None:
     project, _ = Project.objects.get_or_create(name=PROJECT)
     newest = Trace.objects.filter(project=project).aggregate(ms=Max("started_ms", default=0))["ms"]
     start, today = max(newest, now_ms() - 7 * DAY), int(project.created_at.timestamp() * SECOND)
+    if not newest and not facts_of(project.pk).rules:
+        save_rule(project.pk, _OWN_RULE)
     key, secret = create_key(project, Scope.INGEST)
     try:
         for runs in slices(demo_runs(start, now_ms(), today), 100):
@@ -39,6 +58,7 @@ def fill_demo_project(connection: HTTPConnection) -> None:
         while status_of(project.pk).pending and time.monotonic() < deadline:
             time.sleep(0.1)
         if not newest:
+            _review_some_findings(project)
             _start_a_regression_set(project)
     finally:
         key.delete()
@@ -66,6 +86,13 @@ def demo_runs(start_ms: int, end_ms: int, today_ms: int) -> Iterator[Json]:
                 "resource": {"attributes": key_values(resource)},
                 "scopeSpans": [{"spans": run.spans}],
             }
+
+
+def _review_some_findings(project: Project) -> None:
+    for kind, (right, wrong) in _REVIEWS.items():
+        found = Finding.objects.filter(project=project, kind=kind).order_by("started_ms")
+        for n, stored in enumerate(found[: right + wrong]):
+            correct(stored.trace, decode_finding(stored.data), kind if n < right else "", None)
 
 
 def _start_a_regression_set(project: Project) -> None:

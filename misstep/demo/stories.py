@@ -2,6 +2,7 @@
 
 from misstep.demo import shop
 from misstep.demo.recorder import Recorder
+from tracing.analysis.jsontext import dumps
 
 _NO_SUCH_TOOL = "Error: unknown tool {}"
 
@@ -124,7 +125,10 @@ class Visit:
     def stock(self) -> None:
         run, item = self.run, self.item
         run.user(f"Is the {item} ({self.sku}) in stock?", f"{item}（{self.sku}）还有货吗？")
-        if self._happens(0.2):
+        if self._happens(0.02):
+            call = dumps({"name": "check_stock", "arguments": {"sku": self.sku}})
+            run.answer(f"<tool_call>{call}</tool_call>", f"<tool_call>{call}</tool_call>")
+        elif self._happens(0.2):
             run.call("check_stock", {"sku": self.sku}, {"ok": False, "reason": "sold out"})
             run.answer(f"Sorry, the {item} is sold out.", f"抱歉，{item}目前已售罄。")
         else:
@@ -148,7 +152,11 @@ class Visit:
             return
         ticket = f"TK-{run.rng.randrange(10**4, 10**5)}"
         summary = run.text(f"Parts missing from {item}", f"{item}缺少配件")
-        run.call("create_ticket", {"order_id": order, "summary": summary}, {"ticket_id": ticket})
+        arguments = {"order_id": order, "summary": summary}
+        if self._happens(0.04):
+            first = f"TK-{run.rng.randrange(10**4, 10**5)}"
+            run.call("create_ticket", arguments, {"ticket_id": first})
+        run.call("create_ticket", arguments, {"ticket_id": ticket})
         run.answer(
             f"I'm sorry about that. I've opened ticket {ticket}, and we'll reply within a day.",
             f"非常抱歉，已为您创建工单 {ticket}，客服会在一天内联系您。",

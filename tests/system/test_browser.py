@@ -42,5 +42,15 @@ def test_from_sign_in_to_a_bad_case_in_an_exported_set(page, tmp_path, stack):
         page.keyboard.press("Enter")
         expect(page.locator("a.title").first).to_contain_text("发票")
 
+        page.get_by_role("link", name="Detectors").click()
+        expect(page.locator("#repeated_call")).to_contain_text("2 right of 3 reviewed")
+        page.get_by_role("link", name="Unknown tool").click()
+        page.locator("a.title").first.click()
+        page.get_by_label("Another kind").select_option("misread_intent")
+        page.get_by_role("button", name="Change", exact=True).click()
+        expect(page.locator(".verdict")).to_contain_text("Understanding layer")
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator(".verdict")).to_contain_text("Tool call layer")
+
         page.goto(f"{server.url}/api/docs")
         expect(page.get_by_text("Make a bad case from a trace")).to_be_visible()
