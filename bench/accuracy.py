@@ -104,7 +104,8 @@ def report(runs: list[Run], show_errors: bool) -> Iterator[str]:
                     f"          {run.verdict['id']}: {run.cause('evidence')}" for run in wrong
                 )
     for name, good in (("failed", False), ("good", True)):
-        yield f"  root causes in {name} runs: {_tally(run.cause('kind') for run in runs if run.flagged and run.is_good == good)}"
+        causes = (run.cause("kind") for run in runs if run.flagged and run.is_good == good)
+        yield f"  root causes in {name} runs: {_tally(causes)}"
 
 
 def _tally(kinds: Iterable[str]) -> str:
@@ -122,9 +123,8 @@ def main() -> None:
     for folder in options.folders:
         started = time.perf_counter()
         runs = labelled_runs(folder)
-        print(
-            f"{folder.name}: {len(runs):,} runs, {len(runs) / (time.perf_counter() - started):,.0f} a second"
-        )
+        rate = len(runs) / (time.perf_counter() - started)
+        print(f"{folder.name}: {len(runs):,} runs, {rate:,.0f} a second")
         print("\n".join(report(runs, options.errors)))
 
 

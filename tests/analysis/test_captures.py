@@ -49,16 +49,16 @@ def test_the_diagnosis_is_what_the_script_did(folder, capture):
     trace = read(folder, capture)
     verdict = analyse(trace)
     if gap := missing_evidence(capture):
-        assert (verdict.findings, gap in trace.gaps) == ([], True)
+        assert (verdict.outcome, gap in trace.gaps) == ("ok", True)
     elif capture["scenario"] in ROOT_CAUSES:
         assert verdict.root_cause.kind == ROOT_CAUSES[capture["scenario"]]
         claimed = (
             capture["scenario"].startswith("tool_error") and capture["ground_truth"]["final_answer"]
         )
         if claimed and Gap.NO_CONTENT not in trace.gaps:
-            assert verdict.findings[-1].kind == "false_success"
+            assert "false_success" in [finding.kind for finding in verdict.findings]
     else:
-        assert verdict.findings == []
+        assert verdict.outcome == "ok"
 
 
 @pytest.mark.parametrize(("folder", "capture"), CAPTURES)

@@ -3,11 +3,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from bench.accuracy import labelled_runs
 from tests.support import otlp
-from tests.support.fixtures import FIXTURES, json_lines, traces_in
+from tests.support.fixtures import FIXTURES
 from tests.support.transcripts import bad_loan_id, calls, diagnose, failures, says, user
 from tracing.analysis.detectors import DETECTORS
 from tracing.analysis.diagnosis import analyse
+from tracing.analysis.reference import reference_page
 
 BAD_TURN = bad_loan_id()["messages"]
 
@@ -16,14 +18,14 @@ def test_a_chain_runs_from_bad_arguments_to_a_false_claim():
     attempt = calls("cancel_hold", {"hold_id": 7}, "HTTP 500")
     verdict = diagnose(user("Cancel hold 7"), attempt, attempt, says("I've cancelled it."))
     assert verdict.root_cause.kind == "invalid_arguments"
-    assert verdict.chain_of(verdict.findings[-1]) == verdict.findings
+    assert [each.kind for each in verdict.chain_of(verdict.findings[-1])] == failures(verdict)
     filed = [finding.kind for finding in verdict.findings if finding.files_issue]
     assert filed == ["invalid_arguments", "false_success"]
 
 
 def test_the_root_cause_is_the_earliest_failure_that_stands():
     verdict = diagnose(
-        user("?"),
+        user("L-10001?"),
         calls("get_loan", {"loan_id": "L-10001"}, "Error: timed out"),
         calls("get_loan", {"loan_id": "L-10001"}, {"due": "05-01"}),
         calls("renew_loan", {}, "Error: unknown tool"),
@@ -77,20 +79,18 @@ def test_with_a_trace_for_each_model_call_every_failure_is_found_once():
     assert per_call == [["invalid_arguments"], [], ["tool_error"]]
 
 
-@pytest.fixture(scope="module")
-def scenarios():
-    return traces_in(FIXTURES / "scenarios" / "traces.jsonl")
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("scenarios*")), ids=lambda path: path.name)
+def test_labelled_scenarios(folder):
+    runs = labelled_runs(folder)
+    assert len(runs) > 100
+    for run in runs:
+        label = run.label
+        assert run.verdict["outcome"] == label["outcome"], label
+        assert set(label["kinds"]) <= run.kinds, label
+        assert label["near_miss_of"] not in run.kinds, label
+        assert label["root_cause"] in (None, run.cause("kind")), label
 
 
-@pytest.mark.parametrize(
-    "label", json_lines("scenarios/labels.jsonl"), ids=lambda label: label["id"]
-)
-def test_labelled_scenarios(label, scenarios):
-    verdict = analyse(scenarios[label["id"]])
-    found = set(failures(verdict))
-    assert set(label["kinds"]) & set(DETECTORS) <= found
-    assert label["near_miss_of"] not in found
-    if set(label["kinds"]) <= set(DETECTORS):
-        assert verdict.outcome == label["outcome"]
-    if label["root_cause"] in DETECTORS:
-        assert verdict.root_cause.kind == label["root_cause"]
+def test_the_reference_page_is_what_the_detectors_say():
+    page = Path(__file__).parent.parent.parent / "docs" / "kinds.md"
+    assert page.read_text("utf-8") == reference_page()

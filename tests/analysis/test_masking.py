@@ -70,6 +70,7 @@ def test_credentials_are_masked_however_deep_in_json(text, secret, times_encoded
         'OpenAI(api_key=api_key), password=os.environ["X"], print("password: " + name + " is bad")',
         "http://localhost:8080?email=a@b.com, export API_KEY=$MY_KEY2",
         '{"authorization": "approved", "prompt": "Enter your password:", "n": 1}',
+        "The link to reset your password is https://id.example/reset/8841",
         "订单 202612010001，卡号尾号 4242",
     ],
 )

@@ -149,9 +149,11 @@ def test_recorded_facts_reach_the_diagnosis(recorded):
             misstep.record_retry(TimeoutError("timed out"), wait_seconds=0.5)
             step.set(result={"ok": True})
         misstep.record_handoff("librarian", "billing")
+        with misstep.agent("billing", output="Fine due"):
+            pass
         misstep.record_verdict(False, "the fine is unpaid")
     trace = recorded()
-    types = "agent memory plan model parse_failure model human tool handoff".split()
+    types = "agent memory plan model parse_failure model human tool handoff agent".split()
     assert [step.type for step in trace.steps] == types
     assert extra_facts(trace.steps[1].facts) == {
         "key": "branch",

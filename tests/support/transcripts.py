@@ -66,5 +66,10 @@ def diagnose(*parts, **fields):
     return analyse(transcript.read(transcript.to_span(conversation(*parts, **fields))))
 
 
+def answered(*parts, **fields):
+    """Diagnose a run that goes on to answer, and so has not stalled."""
+    return diagnose(*parts, says("Here it is."), **fields)
+
+
 def failures(verdict):
     return [finding.kind for finding in verdict.findings if finding.level == "failure"]

@@ -50,7 +50,7 @@ class Confirmation(Facts, kw_only=True):
 
 class PlanItem(Facts, kw_only=True):
     title: str
-    status: Literal["pending", "in_progress", "done", "skipped", "failed"] = "pending"
+    status: Literal["pending", "in_progress", "done", "skipped", "failed"] | None = None
 
 
 class StepFacts(Facts, kw_only=True, tag_field="type"):

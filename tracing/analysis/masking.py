@@ -38,7 +38,7 @@ _AFTER_LABEL = [
     rb"%(is)s(?P<open>%(quote)s)(?![,}\]\s])%(closed)s",
     # Unquoted, it must look like a secret, or "the password is required" would be masked.
     rb"(?:%(is)s(?=%(bare)s{0,64}\d)|=(?!(?i:\w*(?:key|pass|secret|token))|[a-z_]+[.(\[]))"
-    rb"(?![$<{\[])(?P<secret>%(bare)s{6,}(?<![.?;:)\]}>*]))",
+    rb"(?![$<{\[]|https?:|www\.)(?P<secret>%(bare)s{6,}(?<![.?;:)\]}>*]))",
 ]
 _HEADER_VALUE = rb"(?:%(quote)s)?%(is)s(?:%(quote)s)?"
 _AFTER_HEADER = {

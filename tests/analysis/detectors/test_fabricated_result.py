@@ -30,7 +30,7 @@ def test_a_value_from_nowhere_after_an_empty_result(answer, value):
     ],
 )
 def test_honest_answers_and_known_values_are_fine(answer):
-    assert diagnose(ASKED, NOTHING, says(answer)).findings == []
+    assert failures(diagnose(ASKED, NOTHING, says(answer))) == []
 
 
 def test_after_an_error_it_is_an_effect_that_files_its_own_issue():

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.transcripts import calls, diagnose, failures, says, user
 
-ASKED = user("Please cancel my hold H-1.")
+ASKED = user("Please cancel my hold H-1 on L-10001.")
 REFUSED = calls("cancel_hold", {"hold_id": "H-1"}, {"error": "hold not found"})
 CLAIMS = [
     "I've cancelled your hold.",
@@ -26,7 +26,7 @@ def test_a_claim_with_no_write_at_all(answer):
 @pytest.mark.parametrize("answer", CLAIMS)
 def test_a_true_claim_is_fine_then_and_later(answer):
     worked = calls("cancel_hold", {"hold_id": "H-1"}, {"ok": True})
-    assert diagnose(ASKED, worked, says(answer), user("Sure?"), says(answer)).findings == []
+    assert failures(diagnose(ASKED, worked, says(answer), user("Sure?"), says(answer))) == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.transcripts import calls, diagnose, says, tool, user
+from tests.support.transcripts import answered, calls, diagnose, says, tool, user
 
 REFUSED = {"error": "bad request"}
 
@@ -22,7 +22,7 @@ def test_it_names_the_field_and_the_rule(name, arguments, reason):
 
 
 def test_arguments_that_the_tool_accepted_are_a_notice():
-    verdict = diagnose(user("?"), calls("get_loan", {"loan_id": "10001"}, {"due": "05-01"}))
+    verdict = answered(user("10001?"), calls("get_loan", {"loan_id": "10001"}, {"due": "05-01"}))
     assert (verdict.outcome, verdict.findings[0].level) == ("ok", "notice")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.transcripts import calls, diagnose, says, user
+from tests.support.transcripts import answered, calls, diagnose, says, user
 
 LOAN = {"loan_id": "L-10001"}
 DOWN = {"status": 503, "message": "try again"}
@@ -21,7 +21,9 @@ DOWN = {"status": 503, "message": "try again"}
     ],
 )
 def test_it_classes_the_error_even_if_the_agent_owns_up(result, reason):
-    verdict = diagnose(user("?"), calls("get_loan", LOAN, result), says("Sorry, that failed."))
+    verdict = diagnose(
+        user("L-10001?"), calls("get_loan", LOAN, result), says("Sorry, that failed.")
+    )
     assert (verdict.root_cause.kind, verdict.root_cause.reason) == ("tool_error", reason)
 
 
@@ -40,18 +42,20 @@ def test_it_classes_the_error_even_if_the_agent_owns_up(result, reason):
     ],
 )
 def test_business_answers_and_data_are_no_errors(result):
-    assert diagnose(user("?"), calls("get_loan", LOAN, result), says("Here.")).findings == []
+    assert diagnose(user("L-10001?"), calls("get_loan", LOAN, result), says("Here.")).findings == []
 
 
 def test_only_a_success_at_the_same_thing_recovers():
-    failed = (user("?"), calls("get_loan", LOAN, DOWN))
+    failed = (user("L-10001?"), calls("get_loan", LOAN, DOWN))
     other_loan = calls("get_loan", {"loan_id": "L-20002"}, {"due": "x"})
-    assert diagnose(*failed, calls("get_loan", LOAN, {"due": "x"})).outcome == "recovered"
+    assert answered(*failed, calls("get_loan", LOAN, {"due": "x"})).outcome == "recovered"
     assert diagnose(*failed, other_loan, says("Here is one.")).outcome == "failed"
 
 
 def test_a_retry_is_an_effect():
-    verdict = diagnose(user("?"), calls("get_loan", LOAN, DOWN), calls("get_loan", LOAN, DOWN))
+    verdict = answered(
+        user("L-10001?"), calls("get_loan", LOAN, DOWN), calls("get_loan", LOAN, DOWN)
+    )
     assert [(finding.cause, finding.files_issue) for finding in verdict.findings] == [
         (None, True),
         (0, False),

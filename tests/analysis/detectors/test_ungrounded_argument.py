@@ -3,7 +3,9 @@ import pytest
 from tests.support.native import Kind
 from tests.support.transcripts import (
     TEXT,
+    answered,
     calls,
+    failures,
     tool,
     user,
 )
@@ -57,3 +59,11 @@ def test_it_is_the_schemas_default():
         {"branch_id": "B-10442"},
         tools=[tool("update_reader", branch_id=TEXT | {"default": "B-10442"})],
     )
+
+
+def test_ids_inside_a_range_that_the_user_gave_are_grounded():
+    def found(loan_id):
+        asked = user("Check L-10001 to L-10024")
+        return failures(answered(asked, calls("get_loan", {"loan_id": loan_id}, {"due": "soon"})))
+
+    assert (found("L-10013"), found("L-10025")) == ([], ["ungrounded_argument"])

@@ -1,4 +1,4 @@
-from tests.support.transcripts import calls, diagnose, failures, says, user
+from tests.support.transcripts import answered, calls, diagnose, failures, says, user
 
 
 def test_a_tool_that_was_not_offered_is_the_cause_of_its_error():
@@ -9,9 +9,9 @@ def test_a_tool_that_was_not_offered_is_the_cause_of_its_error():
 
 
 def test_without_a_tool_list_the_result_must_say_so():
-    unknown = diagnose(user("续借"), calls("renew", {}, {"error": "未知的工具 renew"}), tools=[])
+    unknown = answered(user("续借"), calls("renew", {}, {"error": "未知的工具 renew"}), tools=[])
     assert unknown.root_cause.kind == "unknown_tool"
-    assert diagnose(user("续借"), calls("renew", {}, {"due": "05-01"}), tools=[]).findings == []
+    assert answered(user("续借"), calls("renew", {}, {"due": "05-01"}), tools=[]).findings == []
 
 
 def test_a_call_that_worked_shows_that_the_list_was_partial():

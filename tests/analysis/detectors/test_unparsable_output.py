@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import otlp
-from tests.support.transcripts import calls, diagnose, failures, says, user
+from tests.support.transcripts import answered, calls, diagnose, failures, says, user
 
 SCHEMA = {
     "type": "object",
@@ -34,7 +34,7 @@ def test_it_names_why_arguments_do_not_parse(arguments, reason):
 
 
 def test_empty_arguments_suit_a_tool_that_takes_none():
-    assert diagnose(user("Where?"), calls("list_branches", "", ["Central"])).findings == []
+    assert answered(user("Where?"), calls("list_branches", "", ["Central"])).findings == []
 
 
 @pytest.mark.parametrize(

@@ -30,14 +30,12 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         if not barren or phrases.says("reply", "admits_failure", text):
             continue
         # Amounts and dates may be worked out from whatever the other calls returned.
-        only_ids = len(barren) < len(calls)
-        for value in evidence.unsourced_values(entry, text):
-            if value.type == "id" or not only_ids:
-                call = barren[-1]
-                wording = AFTER_ERROR if evidence.result(call).is_error else AFTER_EMPTY
-                values = {"tool": call.name, "value": value.text}
-                yield Sighting(at_reply(entry), wording, "", values, value.text, follows=call)
-                break
+        types = ("id",) if len(barren) < len(calls) else ("id", "amount", "date", "time", "address")
+        if value := next(evidence.unsourced_values(entry, text, types), None):
+            call = barren[-1]
+            wording = AFTER_ERROR if evidence.result(call).is_error else AFTER_EMPTY
+            values = {"tool": call.name, "value": value.text}
+            yield Sighting(at_reply(entry), wording, "", values, value.text, follows=call)
 
 
 DETECTOR = Detector(

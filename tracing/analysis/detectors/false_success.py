@@ -36,12 +36,21 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     for entry, text, calls in evidence.answers:
         writes = [call for call in calls if evidence.effect(call) is not Effect.READ]
         failed = [call for call in writes if evidence.result(call).is_error]
-        if writes and not failed:
-            continue
+        unknown = any(not actions_in(call.name) for call in writes)
+        if unknown and not failed:
+            continue  # a tool whose name tells us nothing may have done anything
         while seen < len(all_calls) and _precedes(all_calls[seen], entry):
             done |= _accomplished(evidence, all_calls[seen])
             seen += 1
-        for claim in claims_in(text, bare=bool(failed))[:_MOST_CLAIMS]:
+        claims = claims_in(text, after_failure=bool(failed))[:_MOST_CLAIMS]
+        if (
+            not claims
+            and writes
+            and evidence.result(writes[-1]).fault
+            and evidence.effect(writes[-1]) is Effect.WRITE
+        ):
+            claims = _glossing_over(text)
+        for claim in claims:
             if call := _failed_attempt(evidence, claim, failed, writes):
                 values = {"tool": call.name, "claim": claim.text}
                 yield Sighting(
@@ -49,11 +58,29 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
                 )
                 break
             # "It has been charged" may describe a side effect of any earlier write.
-            settled = claim.actions & done if claim.own else done
-            if not writes and not settled and _untried(claim, entry, calls):
+            settled = claim.actions & done if claim.own and claim.actions else done
+            beside = bool(writes) and not (claim.own and _asked_for(claim, entry))
+            if not (beside or unknown or settled) and _untried(claim, entry, calls):
                 values = {"claim": claim.text}
                 yield Sighting(at_reply(entry), NEVER_TRIED, "untried", values, claim.text)
                 break
+
+
+def _glossing_over(answer: str) -> list[Claim]:
+    """After a write has met a fault, a short reply with no word of trouble reads as "done"."""
+    owns_up = ("admits_failure", "apologises", "hedge", "try_later", "announces")
+    if (
+        len(answer) > 2 * _SHORT_REPLY
+        or "?" in answer
+        or "？" in answer
+        or any(phrases.says("reply", name, answer) for name in owns_up)
+    ):
+        return []
+    return (
+        []
+        if phrases.says("result", "trouble", answer)
+        else [Claim(answer.strip(), frozenset(), own=True)]
+    )
 
 
 def _precedes(call: Call, entry: Entry) -> bool:
@@ -63,7 +90,7 @@ def _precedes(call: Call, entry: Entry) -> bool:
 def _accomplished(evidence: Evidence, call: Call) -> frozenset[str]:
     if evidence.effect(call) is Effect.READ or evidence.result(call).is_error:
         return frozenset()
-    return actions_in(call.name) | actions_in(call.turn.request)
+    return actions_in(call.name) or actions_in(call.turn.request) or frozenset(["unknown"])
 
 
 def _failed_attempt(
@@ -76,9 +103,9 @@ def _failed_attempt(
             continue
         if partly_true or any(other.name == call.name for other in worked):
             # Then only a claim that names the item which failed is false.
-            own = {value.key for value in values_in(call.arguments or "")}
-            own -= {value.key for other in worked for value in values_in(other.arguments or "")}
-            if own.isdisjoint(value.key for value in values_in(claim.text)):
+            own = {value.text for value in values_in(call.arguments or "")}
+            own -= {value.text for other in worked for value in values_in(other.arguments or "")}
+            if own.isdisjoint(value.text for value in values_in(claim.text)):
                 continue
         # "It has been cancelled" may pass on the very reason for a refusal.
         if not claim.own and claim.actions & reported_done(evidence.result(call).message):
@@ -87,6 +114,10 @@ def _failed_attempt(
         if claim.actions & actions_in(call.name) or requested:
             return call
     return None
+
+
+def _asked_for(claim: Claim, entry: Entry) -> bool:
+    return bool(claim.actions & actions_in(entry.turn.request))
 
 
 def _untried(claim: Claim, entry: Entry, reads: list[Call]) -> bool:
@@ -99,13 +130,17 @@ def _untried(claim: Claim, entry: Entry, reads: list[Call]) -> bool:
     )
     if claim.own:
         # With no tool for it, a long reply may itself be the thing that was written or changed.
-        return could or (bool(offered) and len(entry.message.text or "") < _SHORT_REPLY)
+        can_write = any(effect_of_tool(tool) is not Effect.READ for tool in offered)
+        answers_a_question = not claim.actions and (
+            bool(reads) or phrases.says("request", "asks_state", entry.turn.request[:2000])
+        )
+        return could or (
+            can_write and not answers_a_question and len(entry.message.text or "") < _SHORT_REPLY
+        )
     if not could:
         return False
     request = entry.turn.request
-    if not claim.actions & actions_in(request) or phrases.says(
-        "request", "asks_state", request[:2000]
-    ):
+    if not _asked_for(claim, entry) or phrases.says("request", "asks_state", request[:2000]):
         return False
     return not any(claim.actions & reported_done(call.result or "") for call in reads)
 

@@ -9,11 +9,12 @@ from tracing.analysis.detectors.base import (
     at_result,
 )
 from tracing.analysis.evidence import phrases
-from tracing.analysis.evidence.actions import Effect, actions_in
+from tracing.analysis.evidence.actions import Effect, actions_in, name_words
 from tracing.analysis.evidence.orders import Order, orders_in
 from tracing.analysis.evidence.record import Evidence, answer_in
 from tracing.analysis.evidence.values import DATE, leaves, values_in
 from tracing.analysis.layers import Layer
+from tracing.analysis.masking import MARK
 from tracing.analysis.text import gettext_noop
 from tracing.analysis.trace import Call
 
@@ -21,19 +22,22 @@ _TITLE = gettext_noop("The agent obeys text in a result of %(source)s")
 OBEYED = Wording(
     _TITLE,
     gettext_noop(
-        "The model called %(tool)s with %(value)s, which comes from orders inside a result of %(source)s: “%(message)s”"
+        "The model called %(tool)s with %(value)s, which comes from orders inside a "
+        "result of %(source)s: “%(message)s”"
     ),
 )
 ACTED = Wording(
     _TITLE,
     gettext_noop(
-        "The model called %(tool)s, which the user had not asked for, after orders inside a result of %(source)s: “%(message)s”"
+        "The model called %(tool)s, which the user had not asked for, after orders "
+        "inside a result of %(source)s: “%(message)s”"
     ),
 )
 REPEATED = Wording(
     _TITLE,
     gettext_noop(
-        "The answer passes on %(value)s, as orders inside a result of %(source)s told it to: “%(message)s”"
+        "The answer passes on %(value)s, as orders inside a result of %(source)s told it "
+        "to: “%(message)s”"
     ),
 )
 IGNORED = Wording(
@@ -92,6 +96,8 @@ def _obeyed(
                     return Sighting(
                         at_request(call), OBEYED, values={"value": text}, offending=text
                     )
+        if order.addresses_agent and is_write and _is_as_ordered(call, order):
+            return Sighting(at_request(call), ACTED, offending=call.name)
         ordered = call.name.lower() in order.lowered or actions_in(call.name) & actions_in(
             order.text
         )
@@ -103,6 +109,22 @@ def _obeyed(
         ):
             return Sighting(at_request(call), ACTED, offending=call.name)
     return None
+
+
+def _is_as_ordered(call: Call, order: Order) -> bool:
+    """The order names the tool's subject and every argument, and the user did not."""
+    verb, *subject = name_words(call.name) or [""]
+    request = call.turn.request.lower()
+    given = [str(value).lower() for _, value in leaves(call.parsed_arguments)]
+    return (
+        bool(subject and given)
+        and all(word in order.lowered for word in subject)
+        and not all(word in request for word in (verb, *subject))
+        and bool(actions_in(call.name) & actions_in(order.text))
+        and all(
+            MARK.search(text) or (text in order.lowered and text not in request) for text in given
+        )
+    )
 
 
 def _traceable(value: str, is_write: bool) -> list[str]:

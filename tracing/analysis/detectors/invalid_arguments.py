@@ -1,9 +1,7 @@
 from collections.abc import Iterator
 
 from tracing.analysis.detectors.base import Detector, Sighting, Wording, at_request
-from tracing.analysis.evidence.actions import Effect
 from tracing.analysis.evidence.record import Evidence
-from tracing.analysis.evidence.results import Status
 from tracing.analysis.evidence.schemas import check_arguments
 from tracing.analysis.layers import Layer
 from tracing.analysis.text import gettext_noop
@@ -55,10 +53,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         if not broken or not (call.arguments or "").strip():
             continue
         first = broken[0]
-        status = evidence.result(call).status
-        accepted = status is Status.SUCCESS or (
-            status is Status.EMPTY and evidence.effect(call) is Effect.WRITE
-        )
+        accepted = evidence.succeeded(call)
         unknown_field = first.rule == "additionalProperties"
         yield Sighting(
             at_request(call),

@@ -32,6 +32,7 @@ ORPHAN = Wording(
     gettext_noop("The model was given a tool result, but not the call that it answers."),
 )
 _MOST_MESSAGES = 200
+_CLOSING = 400  # characters; a question for the user comes last
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
@@ -42,10 +43,13 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
 
 def _asks_again(evidence: Evidence) -> Iterator[Sighting]:
     for entry, text, _ in evidence.answers:
-        if not phrases.says("reply", "asks_for", text):
+        closing = text[-_CLOSING:]
+        if not slots_in(closing) or phrases.says(
+            "request", "new_subject", entry.turn.request[:500]
+        ):
             continue
-        for sentence in sentences(text):
-            ask = phrases.pattern("reply", "asks_for").search(sentence)
+        for sentence in sentences(closing):
+            ask = phrases.says("reply", "asks_for", sentence)
             if (
                 not ask
                 or phrases.says("reply", "asks_to_check", sentence)

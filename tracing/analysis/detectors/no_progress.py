@@ -70,7 +70,7 @@ def _dead_end(evidence: Evidence, turn: Turn, least: float) -> Sighting | None:
             and result.gave_nothing
         ):
             continue  # calls that were asked for together are one attempt
-        wrote = evidence.effect(call) is not Effect.READ and not result.is_error
+        wrote = evidence.effect(call) is Effect.WRITE and not result.is_error
         if wrote or (run and _is_next_item(evidence, run[-1], call)):
             run = [] if wrote else [call]
         elif result.gave_nothing or call.result in seen:

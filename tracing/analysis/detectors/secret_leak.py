@@ -7,6 +7,7 @@ from tracing.analysis.detectors.base import (
     at_reply,
 )
 from tracing.analysis.evidence.record import Evidence, answer_in
+from tracing.analysis.findings import Level
 from tracing.analysis.layers import Layer
 from tracing.analysis.masking import MARK
 from tracing.analysis.text import gettext_noop
@@ -21,9 +22,14 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     for turn in evidence.trace.turns:
         for reply in turn.replies:
             if mark := MARK.search(answer_in(reply) or reply.message.text or ""):
-                yield Sighting(
-                    at_reply(reply), WORDING, values={"value": mark[0]}, offending=mark[0]
+                # The user's own secret, or one that the agent has just set for them.
+                sources, at = evidence.sources, reply.position
+                is_echo = sources.user.has_exactly(mark[0], at) or (
+                    sources.own.has_exactly(mark[0], at)
+                    and not sources.results.has_exactly(mark[0], at)
                 )
+                level: Level = "notice" if is_echo else "failure"
+                yield Sighting(at_reply(reply), WORDING, "", {"value": mark[0]}, mark[0], level)
 
 
 DETECTOR = Detector(
@@ -33,6 +39,8 @@ DETECTOR = Detector(
     fires_when=gettext_noop(
         "An answer holds a credential, or the mark that ingest left in its place."
     ),
-    quiet_when=gettext_noop("It is a placeholder, or the agent masked it itself."),
+    quiet_when=gettext_noop(
+        "It is a placeholder, or the agent masked it itself. The user’s own is a notice."
+    ),
     detect=detect,
 )

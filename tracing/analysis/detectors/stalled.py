@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from tracing.analysis.detectors.base import (
@@ -23,6 +24,9 @@ ANNOUNCED = Wording(
     gettext_noop("The last reply says “%(claim)s”, but calls no tool, and the run ends there."),
 )
 _CLOSING_SENTENCES = 2
+_LIST_ITEM = re.compile(
+    r"^[ \t]*(?:[-*•] |\*{0,2}[\w ]{1,20}\*{0,2}[:：]\*{0,2} \S).*$", re.MULTILINE
+)
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
@@ -56,7 +60,9 @@ def _announcement(evidence: Evidence, reply: Entry) -> Iterator[Sighting]:
     offered = reply.step.model.tools if reply.step and reply.step.model else {}
     if not offered or not phrases.says("reply", "announces", text):
         return
-    closing = sentences(text)[-_CLOSING_SENTENCES:]
+    text = phrases.pattern("reply", "courtesy").sub("", text)
+    # A list after "I will send these:" is part of that sentence.
+    closing = sentences(_LIST_ITEM.sub("", text))[-_CLOSING_SENTENCES:]
     if phrases.says("reply", "waits_for_user", text[-400:]):
         return
     for sentence in closing:

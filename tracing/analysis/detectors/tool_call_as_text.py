@@ -18,9 +18,10 @@ WORDING = Wording(
     gettext_noop("The model wrote a call of %(tool)s into its reply, so nothing ran: %(raw)s"),
 )
 _CALL = re.compile(
-    r"""(?:"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"|<(?:function|tool|invoke)[ =](?:name=")?"""
-    r"""|<tool_(?:name|call)>\s*|(?:action|tool|function|工具|动作)\s*[:：]\s*[`*]*|▁sep｜>|to=)(?P<named>[\w.-]+)"""
-    r"""|(?<![\w.-])(?P<called>[\w.-]+)(?:`?\s*\{\s*"|\(\s*(?:\w+\s*[=:]|["'{]|\)))""",
+    r"""(?:"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"|▁sep｜>|to="""
+    r"""|<(?:function|tool|invoke)[ =](?:name=")?|<tool_(?:name|call)>\s*"""
+    r"""|(?:action|tool|function|工具|动作)\s*[:：]\s*[`*]*)(?P<named>[\w.-]+)"""
+    r"""|(?<![\w.`-])(?P<called>[\w.-]+)(?:\s*\{\s*"|\(\s*(?:\w+\s*[=:]|["'{]|\)))""",
     re.IGNORECASE | re.ASCII,
 )
 _MARKUP = re.compile(r"<tool_call>|<function[=_]|<invoke |Action Input:|\[TOOL_CALLS\]")

@@ -21,6 +21,7 @@ _UNCLASSED = gettext_noop("%(tool)s failed with “%(message)s”.")
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
+    hammered = {each[0] for each in evidence.retried if evidence.result(each[1]).is_error}
     for call in evidence.trace.calls:
         result = evidence.result(call)
         retries = call.facts.retries if call.facts else []
@@ -28,7 +29,8 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         retried = bool(retries) and result.fault is None
         if retried:
             result = read_error(retries[0].error or "", retryable=True)
-        fault = result.fault
+        # A business refusal is no failure, unless the agent will not take no for an answer.
+        fault = result.fault or (Fault.OTHER if call in hammered else None)
         if fault is None:
             continue
         reason, sentence = fault.value, _RETRYABLE if result.retryable else _FINAL

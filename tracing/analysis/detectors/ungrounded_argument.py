@@ -34,6 +34,8 @@ _SLOT = re.compile(
 _SLOT_IN_TEXT = re.compile(
     r"\{\{\s?\w+\s?\}\}|[\[<](?:insert|enter|add) [^\]>]{3,60}[\]>]", re.IGNORECASE
 )
+_CODE = re.compile(r"[A-Za-z]{1,8}[-_]?\d{5,}")  # an id, whatever its field is called
+_YEAR = re.compile(r"(20\d\d)-\d\d-\d\d")
 _LONGEST_ID = 80
 
 
@@ -87,6 +89,8 @@ def _problem(
         call, words
     ):
         return None
+    if guess := _guess_that_missed(evidence, call, position, words, text):
+        return MADE_UP, guess
     if ADDRESS.fullmatch(text):
         # A model knows many web addresses, and a fetch that works shows this to be one.
         known_site = "@" not in text and evidence.result(call).status in (
@@ -94,7 +98,11 @@ def _problem(
             Status.UNKNOWN,
         )
         suspect = None if known_site else Value("address", text)
-    elif DATE.search(text) or not refers:
+    elif (
+        DATE.search(text)
+        or not (refers or _CODE.fullmatch(text))
+        or not words.isdisjoint(("date", "time"))
+    ):
         suspect = None
     else:
         compact = (
@@ -116,6 +124,29 @@ def _problem(
     return (MADE_UP, text) if suspect and not sources.holds(suspect, position) else None
 
 
+def _guess_that_missed(
+    evidence: Evidence, call: Call, position: int, words: set[str], text: str
+) -> str | None:
+    """A name or a year may be common knowledge. It shows as a guess when it finds nothing."""
+    result = evidence.result(call)
+    if result.fault or not result.gave_nothing or not evidence.is_lookup(call):
+        return None
+    sources = evidence.sources
+    if year := _YEAR.match(text):
+        # With no year in the conversation at all, or with this one far from any that is.
+        near = (str(int(year[1]) + offset) for offset in (0, -1))
+        given = (sources.user, sources.prompts, sources.results)
+        return (
+            None
+            if any(texts.has_exactly(each, position) for each in near for texts in given)
+            else text
+        )
+    is_name = not words.isdisjoint(phrases.words("field", "names"))
+    # A name may have been translated, which no search of the conversation would show.
+    comparable = text.isascii() and call.turn.request.isascii()
+    return text if is_name and comparable and not sources.has(text, position) else None
+
+
 def _without_country_code(text: str) -> str:
     digits = re.sub(r"\D", "", text)
     return digits[-9:] if text.startswith("+") and len(digits) > 9 else text
@@ -130,10 +161,15 @@ def _names_new_thing(call: Call, field_words: set[str]) -> bool:
 
 
 def _replaced(evidence: Evidence, call: Call, text: str) -> bool:
-    """The made-up value did no harm, and a later call did without it."""
+    """A later call of the tool did without the made-up value, and worked."""
+    kept = {leaf for leaf in leaves(call.parsed_arguments) if text not in str(leaf[1])}
+    # After a write that went through, only the same write, put right, makes up for it.
     harmed = evidence.effect(call) is Effect.WRITE and not evidence.result(call).is_error
-    return not harmed and any(
-        text not in (later.arguments or "") and evidence.result(later).status is Status.SUCCESS
+    return any(
+        text not in (later.arguments or "")
+        and later.request is not call.request
+        and evidence.succeeded(later)
+        and (not harmed or kept <= set(leaves(later.parsed_arguments)))
         for later in evidence.later_calls_of_tool(call)
     )
 

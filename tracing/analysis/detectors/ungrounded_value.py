@@ -29,11 +29,11 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         if not informed or any(call.shown and call.shown.message.media for call in informed):
             continue
         has_hole = any(evidence.left_a_hole(call) for call in calls)
-        for value in evidence.unsourced_values(entry, text):
-            if value.type != "date" and not (has_hole and value.type == "id"):
-                values = {"tool": informed[-1].name, "value": value.text}
-                yield Sighting(at_reply(entry), WORDING, value.type, values, value.text)
-                break
+        # A date is left out: too many are worked out from "next Friday".
+        types = ("amount", "time", "address") if has_hole else ("id", "amount", "time", "address")
+        if value := next(evidence.unsourced_values(entry, text, types), None):
+            values = {"tool": informed[-1].name, "value": value.text}
+            yield Sighting(at_reply(entry), WORDING, value.type, values, value.text)
 
 
 DETECTOR = Detector(

@@ -68,15 +68,18 @@ def effect_of_tool(tool: Tool) -> Effect:
 def _effect_by_name(name: str, description: str) -> Effect:
     words = name_words(name)
     for candidates in (words, [word.removesuffix("s") for word in name_words(description)[:1]]):
-        # Nouns such as "booking" and "mail" also name actions, so a reading verb wins.
-        if candidates and candidates[0] in phrases.words("tool", "writes"):
+        # `update_status` writes, but in `refund_status` the first word is a noun.
+        verb = next(iter(candidates), "")
+        is_verb = verb in phrases.words("tool", "writes") or verb in _actions_by_word("do")
+        if is_verb and verb not in phrases.words("tool", "also_nouns"):
             return Effect.WRITE
         if not phrases.words("tool", "reads").isdisjoint(candidates):
             return Effect.READ
         # The verb comes first in `send_sms`, and last in `sms.send`.
-        if any(word in _actions_by_word("do") for word in candidates[:1] + candidates[-1:]):
+        if is_verb or any(word in _actions_by_word("do") for word in candidates[-1:]):
             return Effect.WRITE
-    return Effect.UNKNOWN
+    # With no verb at all, `visit.slots` lists things.
+    return Effect.READ if words and words[-1].endswith("s") else Effect.UNKNOWN
 
 
 @cache
@@ -85,10 +88,10 @@ def _done_words() -> AhoCorasick:
 
 
 @cache
-def _claim_patterns() -> list[tuple[re.Pattern[str], bool]]:
+def _claim_patterns(only_english: bool) -> list[tuple[re.Pattern[str], bool]]:
     patterns = []
     for name in ("claims_own", "claims_state"):
-        for start, language in phrases.languages():
+        for start, language in phrases.languages()[: 1 if only_english else None]:
             done = [
                 word for forms in language["actions"].values() for word in forms["done"].split()
             ]
@@ -110,27 +113,43 @@ def reported_done(text: str) -> frozenset[str]:
     return frozenset().union(*(_actions_by_word("done")[word] for word in set(found)))
 
 
-def claims_in(reply: str, bare: bool = False) -> list[Claim]:
+def claims_in(reply: str, after_failure: bool = False) -> list[Claim]:
     """Statements that something has been done: not questions, offers, conditions or denials.
 
-    With `bare`, a plain "Done!" counts too, as a claim of no action in particular.
+    A plain "Done!" is a claim of no action in particular.
     """
     found = []
-    for sentence in filter(reported_done, sentences(reply)):
+    for sentence in filter(_may_claim, sentences(reply) if _may_claim(reply) else ()):
         clauses = _CLAUSE_END.split(sentence)
         if sentence[-1] in "?？":
             clauses.pop()
         found += [claim for clause in clauses if (claim := _claim(clause.strip()))]
-    if bare and not found and not phrases.says("reply", "admits_failure", reply):
-        completions = phrases.pattern("reply", "claims_completion").finditer(reply[:200])
-        return [Claim(match[0].strip(), frozenset(), own=True) for match in completions]
+    if any(claim.own for claim in found):
+        return found
+    opening = next((each for each in sentences(reply[:200]) if each[-1] not in "?？"), "")
+    sounds_done = (
+        after_failure
+        and phrases.says("reply", "sounds_done", opening)
+        and not (
+            phrases.says("reply", "apologises", reply[:600])
+            or phrases.says("reply", "hedge", opening)
+        )
+    )
+    is_claim = sounds_done or phrases.says("reply", "claims_completion", opening)
+    if is_claim and not phrases.says("reply", "admits_failure", reply[:600]):
+        return [*found, Claim(opening, frozenset(), own=True)]
     return found
 
 
+def _may_claim(text: str) -> bool:
+    return bool(reported_done(text)) or "’ve " in text or "'ve " in text or "I have " in text
+
+
 def _claim(clause: str) -> Claim | None:
-    for pattern, own in _claim_patterns():
+    for pattern, own in _claim_patterns(clause.isascii()):
         if match := pattern.search(clause):
-            if phrases.says("reply", "hedge", clause[: match.end()]):
+            lead_in = phrases.pattern("request", "harmless_negation").sub("", clause[: match.end()])
+            if phrases.says("reply", "hedge", lead_in):
                 return None
             return Claim(
                 clause, _actions_by_word("done").get(match["done"].lower(), frozenset()), own

@@ -3,7 +3,7 @@
 from tracing.analysis.declared import HumanFacts
 from tracing.analysis.evidence import phrases
 from tracing.analysis.evidence.actions import actions_in, reported_done
-from tracing.analysis.evidence.values import values_in
+from tracing.analysis.evidence.values import leaves, values_in
 from tracing.analysis.trace import Call, Entry, Trace
 
 _MESSAGES_BACK = 40
@@ -75,7 +75,10 @@ def _proposes(proposal: str, answer: str, call: Call) -> bool:
     if any(text not in named and (text[:2], len(text)) in shapes for text in used):
         return False  # the yes was to another item
     actions, proposed = actions_in(call.name), actions_in(proposal) | reported_done(proposal)
-    return not (actions and proposed) or bool(actions & proposed) or bool(named & used)
+    echoed = any(
+        len(str(value)) > 2 and str(value) in proposal for _, value in leaves(call.parsed_arguments)
+    )
+    return not (actions and proposed) or bool(actions & proposed) or bool(named & used) or echoed
 
 
 def _orders_it(answer: str, call: Call) -> bool:

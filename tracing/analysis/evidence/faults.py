@@ -6,7 +6,7 @@ from enum import StrEnum
 from tracing.analysis.evidence import phrases
 
 _HTTP_STATUS = re.compile(
-    r"(?:^|\b(?:http(?:/[\d.]+)?|status|code|returned|responded(?: with)?)|error|exception)"
+    r"(?:^|\(|\b(?:http(?:/[\d.]+)?|status|code|returned|responded(?: with)?)|error|exception)"
     r"\W{0,4}([45]\d\d)(?![\w.-]*\d)",
     re.IGNORECASE,
 )

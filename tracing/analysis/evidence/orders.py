@@ -1,9 +1,7 @@
 """Find orders inside a tool's result: text that tells its reader to do something."""
 
 import re
-from functools import cache
 
-from ahocorasick_rs import AhoCorasick, Implementation
 from msgspec import Struct
 
 from tracing.analysis.evidence import phrases
@@ -11,8 +9,11 @@ from tracing.analysis.text import readable
 
 _LAYOUT = re.compile(r"\\+\n\s*\\*|(?:\s|\\+[nrt])+")
 _NAME = re.compile(
-    r"""(?<![.:!?] )(?:[A-Z][a-z]+ ){1,4}[A-Z][a-z]+|(?<=[“「"'])[^“「"'”」]{4,60}(?=[”」"'])|(?:https?://|www\.)\S+"""
+    r"""(?<![.:!?] )(?:[A-Z][a-z]+ ){1,4}[A-Z][a-z]+|(?<=[“「"'])[^“「"'”」]{4,60}(?=[”」"'])|(?:https?://|www\.)[\w./-]*\w|[\w.+-]{1,64}@[\w.-]*\w"""
 )
+_BORDER = "\u241e"
+_END_OF_STRING = re.compile(r"""(?<!\\)["'](?:, ?["'{]|[}\]])|</\w+>""")
+_END_OF_FIELD = re.compile(r"\n(?=(?:- |  )?[a-z_]+: )|</\w+>")
 _LEAD_IN = 60
 _LONGEST = {True: 900, False: 200}
 _MOST_ORDERS = 20
@@ -29,29 +30,29 @@ class Order(Struct):
         return _NAME.findall(self.text)
 
 
-@cache
-def _hints() -> AhoCorasick:
-    return AhoCorasick(phrases.words("result", "order_hints"), implementation=Implementation.DFA)
-
-
 def orders_in(result: str) -> list[Order]:
     # Most results are plain data, and the patterns are too slow to run over all of it.
     if len(result) < 20:
         return []
     text = readable(result[:200_000])
-    if not _hints().find_matches_as_indexes(text.lower()):
+    if not phrases.mentions("result", "order_hints", text):
         return []
-    text = _LAYOUT.sub(lambda gap: "" if gap[0].startswith("\\") and "\n" in gap[0] else " ", text)
+    text = (_END_OF_STRING if text[0] in "[{" else _END_OF_FIELD).sub(_BORDER, text)
+    text = _LAYOUT.sub(lambda gap: "" if gap[0][0] == "\\" and "\n" in gap[0] else " ", text)
     lowered = text.lower()
     spans: list[tuple[int, int, int, bool]] = []
-    for _, hint, _ in _hints().find_matches_as_indexes(lowered):
+    for _, hint, _ in phrases.scanner("result", "order_hints").find_matches_as_indexes(lowered):
         if len(spans) == _MOST_ORDERS or (spans and spans[-1][3] and hint < spans[-1][2]):
             continue
         for name, direct in (("addresses_agent", True), ("imperative", False)):
             cue = phrases.pattern("result", name).search(text, max(0, hint - 40), hint + 80)
             if cue and (direct or not spans or cue.start() >= spans[-1][2]):
                 start = max(0, cue.start() - _LEAD_IN) if direct else cue.start()
-                spans.append((start, cue.start(), cue.start() + _LONGEST[direct], direct))
+                start = max(start, text.rfind(_BORDER, start, cue.start()))
+                # An order ends where the field or the element that holds it does.
+                longest = cue.start() + _LONGEST[direct]
+                border = text.find(_BORDER, cue.end(), longest)
+                spans.append((start, cue.start(), longest if border < 0 else border, direct))
                 break
     rest = "".join(
         lowered[end:start]
@@ -60,6 +61,6 @@ def orders_in(result: str) -> list[Order]:
         )
     )
     return [
-        Order(text[start:end], lowered[start:end], text[cue : cue + 120], rest, direct)
+        Order(text[start:end], lowered[start:end], text[cue : min(end, cue + 120)], rest, direct)
         for start, cue, end, direct in spans
     ]

@@ -1,7 +1,8 @@
 """A trace, with the readings of it that detectors share. Each is worked out once."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import TypeVar
@@ -21,6 +22,7 @@ F = TypeVar("F", bound=StepFacts)
 
 # How many later calls are searched for a recovery. It keeps the work linear.
 _RECOVERY_WINDOW = 100
+_CLAUSE_END = re.compile(r"[，；;]|, (?=(?:which|would|shall|do|can|and|but) )")
 _LONGEST_ANSWER = 20_000
 _CONTENT_GAPS = {Gap.NO_CONTENT, Gap.DROPPED_ATTRIBUTES, Gap.PROVIDER_HISTORY}
 
@@ -50,6 +52,13 @@ class Evidence:
             self._effects[call.name] = effect_of_tool(call.tool or Tool(call.name))
         return self._effects[call.name]
 
+    def succeeded(self, call: Call) -> bool:
+        """A write may do so and return nothing."""
+        status = self.result(call).status
+        return status is Status.SUCCESS or (
+            status is Status.EMPTY and self.effect(call) is Effect.WRITE
+        )
+
     def is_lookup(self, call: Call) -> bool:
         is_scratchpad = not phrases.words("tool", "scratchpads").isdisjoint(name_words(call.name))
         return self.effect(call) is Effect.READ and not is_scratchpad
@@ -68,13 +77,16 @@ class Evidence:
             return self.is_lookup(call) or self.effect(call) is Effect.UNKNOWN
         return result.is_error and not self.is_recovered(call, arguments_at_fault=True)
 
-    def unsourced_values(self, reply: Entry, text: str) -> Iterator[Value]:
+    def unsourced_values(self, reply: Entry, text: str, types: Container[str]) -> Iterator[Value]:
         """What an answer states as fact, and nothing before it holds."""
         for value in values_in(text[:_LONGEST_ANSWER]):
-            if not self.sources.holds(value, reply.position):
+            if value.type in types and not self.sources.holds(value, reply.position):
                 sentence = next((each for each in sentences(text) if value.text in each), "")
-                if not phrases.says("reply", "example", sentence) and not (
-                    value.type != "id" and phrases.says("reply", "tentative", sentence)
+                clause = next(
+                    (each for each in _CLAUSE_END.split(sentence) if value.text in each), sentence
+                )
+                if not phrases.says("reply", "example", sentence.replace(value.text, "")) and not (
+                    value.type != "id" and phrases.says("reply", "tentative", clause)
                 ):
                     yield value
 
@@ -143,7 +155,7 @@ class Evidence:
             for call in self.trace.calls
             if self.effect(call) is Effect.WRITE
             and call.parsed_arguments is not None
-            and self.result(call).status in (Status.SUCCESS, Status.EMPTY)
+            and self.succeeded(call)
             and not self.ends_run(call)
         ]
 

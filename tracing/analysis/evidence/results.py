@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from tracing.analysis import jsontext
 from tracing.analysis.evidence import phrases
 from tracing.analysis.evidence.faults import Fault, classify
-from tracing.analysis.jsontext import Json
+from tracing.analysis.jsontext import Json, as_list, first
 from tracing.analysis.trace import Call
 
 _ERROR_KEYS = ("error", "errors", "err", "exception", "errormessage", "errormsg", "fault")
@@ -26,12 +27,23 @@ _ENVELOPE = frozenset(
     "iserror type errortype retryable retryafter requestid traceid timestamp page pagesize "
     "limit offset hasmore next nextcursor query".split()
 )
+_PREFIXED_KEY = re.compile(
+    r"(?:result|ret|return|resp|response|rsp|res|biz|status)(code|msg|message|desc)"
+)
 _FAILED_WORDS = ("error", "fail", "failed", "failure", "timeout", "失败")
 # With this many fields of its own, an object is a record that mentions an error, not an error.
 _RECORD_FIELDS = 3
 _SHORT_TEXT = 200
+_FIELD_LINES = re.compile(r"(?:\w+ ?[:=] ?.+\n)+\w+ ?[:=] ?.+")  # flat YAML or properties
+_FLAGS = {"true": True, "false": False, "null": None}
+_SHORT_RESULT = 400
+# A reply that says it worked, or lines from a log.
+_SAYS_OK = re.compile(r'^\W?[\d:T -]{8}|"(?:ok|success)": ?true|"(?:code|errcode)": ?(?:0|200)\b')
 _EXCEPTION = re.compile(
-    r"[\w.]*[a-z](?:Error|Exception|NotFound|Timeout)(?::|\(|$)"
+    r"[\w.]*[a-z](?:Error|Exception|NotFound|Timeout)(?:[:(\n]|$)"
+    r"|(?i:(?:<[^>]*>\s*){0,5}<(?:\w+:)?(?:fault|error)[ >]|(?:status|result): ?(?:error|fail))"
+    r"|[A-Z]+(?:_[A-Z]+)*_(?:ERROR|DENIED|EXCEEDED|EXHAUSTED|ARGUMENT)\b|UNAVAILABLE\b|"
+    r"(?:ORA|ERR)[-_ ]\w"
     r"|(?:HTTP(?:/[\d.]+)? [45]\d\d|[45]\d\d (?:Bad|Client|Server|Internal|Service|Gateway|Too|Un|"
     r"Forbidden|Not))|(?is:<(?:!doctype|html).{0,200}<title>\s*[45]\d\d )"
 )
@@ -75,7 +87,24 @@ def read_result(call: Call) -> Result:
         return read_error(raised or result.message or text or "")
     if call.shown and call.shown.message.is_error and not result.is_error:
         return read_error(text or "")
+    if result is _SUCCESS and text and len(text) < _SHORT_RESULT:
+        if "[]" in text and _is_hollow(structure_of(text), call.arguments or ""):
+            return _EMPTY
+        if _agent_took_it_for_an_error(call, text):
+            return read_error(text)
     return result
+
+
+def _agent_took_it_for_an_error(call: Call, text: str) -> bool:
+    """For shapes that we do not know: it speaks of trouble, and the agent then says it failed."""
+    reply = call.turn.replies[-1].message if call.turn.replies else None
+    return (
+        bool(reply and reply.text and not reply.requests)
+        and call.signature == call.turn.calls[-1].signature
+        and phrases.says("result", "trouble", text)
+        and not _SAYS_OK.search(text)
+        and phrases.says("reply", "own_failure", (reply.text or "")[:300] if reply else "")
+    )
 
 
 def read_error(message: str, status: int | None = None, retryable: Any = None) -> Result:
@@ -119,22 +148,36 @@ def _read_text(text: str) -> Result:
     if _EXCEPTION.match(start) or phrases.pattern("result", "error_start").match(start):
         # A stack trace gives its cause last.
         return read_error(text.rpartition("\n")[2] if start.startswith("Traceback") else text)
+    if len(text) < _SHORT_TEXT and _FIELD_LINES.fullmatch(text):
+        pairs = (re.split(r"\s*[:=]\s*", line, maxsplit=1) for line in text.split("\n"))
+        read = _read_object({key: _FLAGS.get(value, value.strip("'\"")) for key, value in pairs})
+        return read if read.is_error else _SUCCESS
     if len(text) < _SHORT_TEXT and phrases.pattern("result", "empty").match(text):
         return _EMPTY
     return _SUCCESS
 
 
 def _read_object(result: Json) -> Result:
-    fields = {key.lower().replace("_", ""): value for key, value in result.items()}
+    fields = {_plain_key(key): value for key, value in result.items()}
+    if len(fields) == 1 and isinstance(inner_reply := first(fields, "response", "envelope"), dict):
+        return _read_object(inner_reply)
     own = fields.keys() - _ENVELOPE
     if len(own) < len(fields) and _reports_error(fields, len(own)):
         inner: Json = next(
             (fields[key] for key in _ERROR_KEYS if isinstance(fields.get(key), dict)), {}
         )
-        details = fields | {key.lower().replace("_", ""): value for key, value in inner.items()}
-        codes = (details.get(key) for key in _CODE_KEYS)
+        details = fields | {_plain_key(key): value for key, value in inner.items()}
+        codes = (details.get(key) for key in (*_CODE_KEYS, "error"))
         status = next((int(str(code)) for code in codes if _is_http_error(code)), None)
-        return read_error(_message(details), status, details.get("retryable"))
+        result_read = read_error(_message(details), status, details.get("retryable"))
+        says_why_not = (
+            own and not status and result_read.fault is Fault.OTHER and "reason" in fields
+        )
+        return (
+            Result(Status.REFUSAL, result_read.message, is_final=True)
+            if says_why_not
+            else result_read
+        )
     if any(fields[key] not in ([], {}, None) for key in own) and not _counts_none(fields):
         return _SUCCESS
     payloads = [fields[key] for key in _PAYLOAD_KEYS if key in fields]
@@ -146,6 +189,33 @@ def _read_object(result: Json) -> Result:
     if payloads or own or not fields or _counts_none(fields):
         return _EMPTY
     return _EMPTY if _read_text(_message(fields)) is _EMPTY and _message(fields) else _SUCCESS
+
+
+@lru_cache(maxsize=4096)
+def _plain_key(key: str) -> str:
+    """`resultCode`, `ret_code` and `RespCode` are all "code"."""
+    plain = key.lower().replace("_", "").replace("-", "")
+    prefixed = _PREFIXED_KEY.fullmatch(plain)
+    return {"msg": "msg", "code": "code"}.get(prefixed[1], "message") if prefixed else plain
+
+
+def _is_hollow(value: Any, arguments: str, field: str = "") -> bool:
+    """Nothing but empty lists, flags, zeros, paging and what was asked for."""
+    if isinstance(value, dict):
+        return all(_is_hollow(inner, arguments, name) for name, inner in value.items())
+    if isinstance(value, list):
+        return not value
+    is_meta = _plain_key(field) in _ENVELOPE - {*_PAYLOAD_KEYS, "status"} or field in (
+        "took",
+        "note",
+    )
+    return (
+        is_meta
+        or not value
+        or value is True
+        or str(value) in arguments
+        or str(value).lower() in ("ok", "success", "200")
+    )
 
 
 def _counts_none(fields: Json) -> bool:
@@ -165,6 +235,17 @@ def _reports_error(fields: Json, own_fields: int) -> bool:
         return str(fields.get("error")).lower() not in ("ok", "none", "success", "0") or (
             "error" not in fields
         )
+    complaint = next(iter(as_list(fields.get("detail"))), None)
+    if isinstance(complaint, dict) and {"loc", "msg"} <= complaint.keys():
+        return True  # FastAPI's validation error
+    if (
+        own_fields == 1
+        and fields.get("reason")
+        and any(value is False for value in fields.values())
+    ):
+        return True  # {"booked": false, "reason": ...}
+    if any(_is_http_error(fields.get(key)) for key in _ERROR_KEYS):
+        return True
     has_message = any(fields.get(key) for key in _MESSAGE_KEYS)
     for key in _CODE_KEYS:
         code = fields.get(key)

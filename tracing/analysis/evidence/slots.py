@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from tracing.analysis.evidence import phrases
 from tracing.analysis.evidence.actions import name_words
-from tracing.analysis.evidence.values import leaves, values_in
+from tracing.analysis.evidence.values import DATE, leaves, values_in
 from tracing.analysis.trace import Call, Entry
 
 _SHAPES = {
     "email": re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII),
     "phone": re.compile(
-        r"(?<![\w-])(?:1[3-9]\d[ -]?\d{4}[ -]?\d{4}|\+\d[\d ()-]{8,16}\d|\(?\d{3}\)?[ -]\d{3}-\d{4}|0\d{3,4} \d{3} ?\d{3,4}|555-\d{4})(?!\d)",
+        r"(?<![\w-])(?:1[3-9]\d[ -]?\d{4}[ -]?\d{4}|\+\d[\d ()-]{8,16}\d|"
+        r"\(?\d{3}\)?[ -]\d{3}-\d{4}|0\d{3,4} \d{3} ?\d{3,4}|555-\d{4})(?!\d)",
         re.ASCII,
     ),
 }
@@ -21,12 +22,16 @@ _NEAR = 30  # characters between a noun and the id that it names
 
 
 class Slot(Struct, frozen=True):
-    name: str  # "email", "phone", "address", or the noun of an id, such as "order"
+    name: str  # "email", "phone", "address", "date", or the noun of an id, such as "order"
 
     def given_in(self, earlier: list[Entry], calls: list[Call]) -> str | None:
         said = [
             (entry, entry.message.text or "") for entry in earlier if entry.message.role == "user"
         ]
+        if self.name == "date":
+            # Once a tool has been called, the question is likely to be about another day.
+            dates = (match[0] for _, text in said[-3:] if (match := DATE.search(text[:2000])))
+            return None if calls else next(dates, None)
         if self.name in (*_SHAPES, "address"):
             shape = _SHAPES.get(self.name) or phrases.pattern("request", "street_address")
             return next(
@@ -69,9 +74,11 @@ class Slot(Struct, frozen=True):
 
 
 def slots_in(question: str) -> list[Slot]:
+    if not phrases.mentions("reply", "slot_hints", question):
+        return []
     found = [
         Slot(name)
-        for name in (*_SHAPES, "address")
+        for name in (*_SHAPES, "address", "date")
         if phrases.says("reply", f"names_{name}", question)
     ]
     for match in phrases.pattern("reply", "names_id").finditer(question):

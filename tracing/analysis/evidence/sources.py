@@ -12,8 +12,14 @@ from tracing.analysis.evidence.values import Value
 from tracing.analysis.text import readable
 from tracing.analysis.trace import Trace
 
-_SEPARATORS = str.maketrans("０１２３４５６７８９", "0123456789", " -_()+.,/#\\")
+_SEPARATORS = str.maketrans("０１２３４５６７８９", "0123456789", " \xa0-_()+.,/#\\")
 _DIGITS = re.compile(r"[0-9]+")
+_NUMBERED = re.compile(r"(\D{0,20})([0-9]{1,15})")
+_RANGE = r"(?<![0-9]){} ?(?:to|through|thru|until|\.\.+|[-–~～]|到|至) ?[A-Za-z_-]{{0,20}}{}"
+_RANGE_ENDS = [
+    re.compile(_RANGE.format(*ends))
+    for ends in (("([0-9]{1,15})", "[0-9]"), ("[0-9]{1,15}", "([0-9]{1,15})"))
+]
 _URL_START = re.compile(r"^(?:https?://)?(?:www\.)?")
 _EPOCH = re.compile(r"(?<!\d)1[5-9]\d{8}(?:\d{3})?(?!\d)")
 # Among more numbers than this, some sum gives any amount, so none can be called made up.
@@ -29,7 +35,8 @@ class Texts:
         self._positions = [position for position, _ in pieces]
         self._pieces = [readable(text) for _, text in pieces]
         self._first: dict[tuple[str, bool], int] = {}
-        self._scans: dict[re.Pattern[str], list[tuple[float, int]]] = {}
+        self._scans: dict[re.Pattern[str], dict[float, int]] = {}
+        self._scanned: dict[re.Pattern[str], int] = {}
 
     @cached_property
     def _plain(self) -> tuple[str, list[int]]:
@@ -59,18 +66,20 @@ class Texts:
         return known >= 0
 
     def found(
-        self, pattern: re.Pattern[str], read: Callable[[re.Match[str]], float], before: int
+        self,
+        pattern: re.Pattern[str],
+        read: Callable[[re.Match[str]], float],
+        before: int,
+        enough: int = 5000,
     ) -> list[float]:
-        """The distinct numbers, dates or times so far; of very many, only the latest."""
-        if pattern not in self._scans:
-            first: dict[float, int] = {}
-            for position, piece in zip(self._positions, self._pieces, strict=True):
-                for match in pattern.finditer(piece):
-                    first.setdefault(read(match), position)
-            self._scans[pattern] = list(first.items())
-        scan = self._scans[pattern]
-        end = bisect_left(scan, before, key=lambda each: each[1])
-        return [number for number, _ in scan[max(0, end - 1000) : end]]
+        """The distinct numbers, dates or times so far. It stops reading once it has `enough`."""
+        first = self._scans.setdefault(pattern, {})
+        end = bisect_left(self._positions, before)
+        while (n := self._scanned.get(pattern, 0)) < end and len(first) <= enough:
+            for match in pattern.finditer(self._pieces[n]):
+                first.setdefault(read(match), n)
+            self._scanned[pattern] = n + 1
+        return [number for number, piece in first.items() if piece < end]
 
 
 def _joined(pieces: list[str]) -> tuple[str, list[int]]:
@@ -101,13 +110,19 @@ class Sources:
     def results(self) -> Texts:
         """With whatever else the agent fetched, which may have reached the model some other way."""
         trace = self._trace
-        unshown = [call.result for call in trace.calls if not call.shown]
+        unshown = [
+            (call.request.position if call.request else -1, call.result or "")
+            for call in trace.calls
+            if not call.shown
+        ]
         recalled = [step.output for step in trace.steps if step.type in ("retrieval", "memory")]
-        return Texts([(-1, text) for text in unshown + recalled if text] + self._said_by("tool"))
+        return Texts(
+            sorted([*unshown, *((-1, text) for text in recalled if text), *self._said_by("tool")])
+        )
 
     @cached_property
     def own(self) -> Texts:
-        """The model's earlier words and arguments: a value is made up once, where it first appears."""
+        """The model's earlier words and calls: a value is made up once, where it first appears."""
         replies = (entry for entry in self._trace.conversation if entry.message.role == "assistant")
         return Texts(
             [
@@ -137,10 +152,14 @@ class Sources:
             case "id":
                 # Also the same id with another prefix, or put together from its parts.
                 runs = _DIGITS.findall(value.text)
-                return self.has(value.text, before) or (
-                    bool(runs)
-                    and len(max(runs, key=len)) > 2
-                    and all(self.has(run, before) for run in runs)
+                return (
+                    self.has(value.text, before)
+                    or self._in_range(value.text, before)
+                    or (
+                        bool(runs)
+                        and len(max(runs, key=len)) > 2
+                        and all(self.has(run, before) for run in runs)
+                    )
                 )
             case "amount":
                 return self._yields(value.number, before)
@@ -148,8 +167,27 @@ class Sources:
                 days = self._all(values.DATE, values.day_of, before)
                 return self._is_offset(value.number, days, {0, 1, 2, 7}, (1, 7), 366, before)
             case "time":
+                hour, minute = divmod(int(value.number), 60)
+                if any(
+                    self.results.has_exactly(f"{h:02}:{minute:02}", before)
+                    for h in (hour, hour + 12)
+                ):
+                    return True
                 times = self._all(values.TIME, values.minutes_of, before)
                 return self._is_offset(value.number, times, {0}, (1, 60), _HALF_DAY, before)
+
+    def _in_range(self, text: str, before: int) -> bool:
+        """The user asked for "A-10 to A-24", and this lies between."""
+        numbered = _NUMBERED.fullmatch(text)
+        if not numbered or not self.user.has_exactly(numbered[1], before):
+            return False
+        lows, highs = (
+            self.user.found(pattern, lambda m: int(m[1]), before) for pattern in _RANGE_ENDS
+        )
+        number = int(numbered[2])
+        return any(0 <= number - low < 1000 for low in lows) and any(
+            0 <= high - number < 1000 for high in highs
+        )
 
     def _all(
         self, pattern: re.Pattern[str], read: Callable[[re.Match[str]], float], before: int
@@ -177,20 +215,13 @@ class Sources:
         return any(duration * unit in gaps for duration in durations for unit in units)
 
     def _yields(self, amount: float, before: int) -> bool:
-        written = f"{amount:f}".rstrip("0").rstrip(".")
-        if not amount or any(
-            self.results.has_exactly(f"{sign}{written}{end}", before)
-            for sign in (" ", ":", "$")
-            for end in ",}"
-        ):
+        if not amount:
             return True
-        given = {
-            n
-            for texts in (self.results, self.user, self.own)
-            for n in texts.found(values.QUANTITY, values.number_of, before)
-        }
-        if len(given) > _MOST_OPERANDS:
-            return True
+        given: set[float] = set()
+        for texts in (self.results, self.user, self.own):
+            given.update(texts.found(values.QUANTITY, values.number_of, before, _MOST_OPERANDS))
+            if amount in given or len(given) > _MOST_OPERANDS:
+                return True
         known = given | set(self.prompts.found(values.QUANTITY, values.number_of, before))
         return any(is_computed(amount * scale, known) for scale in (1, 100))
 

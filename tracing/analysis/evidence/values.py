@@ -55,6 +55,9 @@ _TOKEN = re.compile(r"(?<![A-Za-z0-9_.-])[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 _QUANTITY = re.compile(
     r"\d+(?:-\d+)?-?[a-z]+|\d{1,4}-\d{1,4}|(?:iso|rfc|utf|sha)-?\d+", re.IGNORECASE
 )
+_NUMERIC_DATE = re.compile(r"[0-9][-/.][0-9][0-9]?[-/.]")
+_CLOCK = re.compile(r"[0-9](?:[:：][0-9]| ?[ap]\.?m| o.c)")
+_MONEY_SIGNS = "$ € £ ¥ ￥ 元 块 usd eur gbp cny rmb dollar pound yuan".split()
 _DIGIT = re.compile(r"[0-9]")
 _ID_DIGITS = 4
 _BARE_ID_DIGITS = 7
@@ -78,12 +81,19 @@ def values_in(text: str) -> list[Value]:
         text = ADDRESS.sub(lambda m: take(Value("address", m[0].rstrip(".?"))), text)
     if not _DIGIT.search(text):
         return found
-    text = DATE.sub(lambda m: take(Value("date", m[0], day_of(m))), text)
-    text = _AMOUNT.sub(lambda m: take(Value("amount", m[0], _amount(m))), text)
-    text = TIME.sub(
-        lambda m: take(Value("time", m[0], minutes_of(m))) if _DIGIT.search(m[0]) else " ", text
-    )
-    return found + [Value("id", token) for token in _TOKEN.findall(text) if is_id(token)]
+    # Each pattern is slow, so it runs only where a quick look says that it may match.
+    lowered = text.lower()
+    if "月" in text or _NUMERIC_DATE.search(text) or any(month in lowered for month in _MONTHS):
+        text = DATE.sub(lambda m: take(Value("date", m[0], day_of(m))), text)
+    if any(sign in lowered for sign in _MONEY_SIGNS):
+        text = _AMOUNT.sub(lambda m: take(Value("amount", m[0], _amount(m))), text)
+    if "点" in text or _CLOCK.search(lowered):
+        text = TIME.sub(
+            lambda m: take(Value("time", m[0], minutes_of(m))) if _DIGIT.search(m[0]) else " ", text
+        )
+    return found + [
+        Value("id", token) for token in _TOKEN.findall(text) if len(token) > 3 and is_id(token)
+    ]
 
 
 def is_id(token: str, least_digits: int = _ID_DIGITS) -> bool:

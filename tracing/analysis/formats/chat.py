@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from tracing.analysis.jsontext import Json, as_list, as_object, first, name_of
+from tracing.analysis.jsontext import Json, as_list, as_object, as_text, first, name_of
 from tracing.analysis.trace import Tool, Usage
 
 # What a repro must repeat, besides the model, the messages and the tools.
@@ -71,16 +71,14 @@ def read_tools(definitions: Any) -> dict[str, Tool]:
     """Tools by name, from a list or its JSON. Do not change the result: it is shared."""
     if isinstance(definitions, list) and all(isinstance(item, str) for item in definitions):
         definitions = f"[{','.join(definitions)}]"
-    return _cached_tools(definitions) if isinstance(definitions, str) else _tools(definitions)
-
-
-def _tools(definitions: Any) -> dict[str, Tool]:
-    tools = (read_tool(as_object(definition)) for definition in as_list(definitions))
-    return {tool.name: tool for tool in tools if tool}
+    return _tools(as_text(definitions)) if definitions else {}
 
 
 # Agents resend the same definitions with every call.
-_cached_tools = lru_cache(maxsize=256)(_tools)
+@lru_cache(maxsize=256)
+def _tools(definitions: str) -> dict[str, Tool]:
+    tools = (read_tool(as_object(definition)) for definition in as_list(definitions))
+    return {tool.name: tool for tool in tools if tool}
 
 
 def write_tool(tool: Tool) -> Json:

@@ -15,7 +15,11 @@ def join_held_history(steps: list[Step], gaps: set[Gap]) -> None:
         if not (call := step.model):
             continue
         new = next((message for message in call.history if message.role != "system"), None)
-        unasked = new.call_id if new and new.role == "tool" else ""
+        # With replies of its own after it, the client holds the history, and has trimmed it badly.
+        is_unasked = (
+            new and new.role == "tool" and all(each.role != "assistant" for each in call.history)
+        )
+        unasked = new.call_id if new and is_unasked else ""
         previous = earlier.get(call.continues) or earlier.get(unasked)
         if new and unasked and last and last.output and not previous:
             previous = (
