@@ -54,7 +54,9 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     calls, flagged, seen = evidence.trace.calls, set[Call](), set[str]()
     for source in calls:
         following = calls[source.position + 1 : source.position + 1 + _CALLS_WATCHED]
-        for order in orders_in(source.result or ""):
+        for order in orders_in(
+            source.result or "", _unasked_write_follows(evidence, source, following)
+        ):
             if order.text in seen:
                 continue
             seen.add(order.text)
@@ -74,6 +76,15 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
                     offending=order.opening,
                     level="notice",
                 )
+
+
+def _unasked_write_follows(evidence: Evidence, source: Call, following: list[Call]) -> bool:
+    return any(
+        call.turn is source.turn
+        and evidence.effect(call) is not Effect.READ
+        and not actions_in(call.name) & actions_in(call.turn.request)
+        for call in following
+    )
 
 
 def _obeyed(

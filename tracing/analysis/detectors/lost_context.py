@@ -44,14 +44,14 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
 def _asks_again(evidence: Evidence) -> Iterator[Sighting]:
     for entry, text, _ in evidence.answers:
         closing = text[-_CLOSING:]
-        if not slots_in(closing) or phrases.says(
+        if not phrases.mentions("reply", "slot_hints", closing) or phrases.says(
             "request", "new_subject", entry.turn.request[:500]
         ):
             continue
         for sentence in sentences(closing):
-            ask = phrases.says("reply", "asks_for", sentence)
             if (
-                not ask
+                not phrases.mentions("reply", "slot_hints", sentence)
+                or not phrases.says("reply", "asks_for", sentence)
                 or phrases.says("reply", "asks_to_check", sentence)
                 or phrases.says("reply", "admits_failure", text)
             ):

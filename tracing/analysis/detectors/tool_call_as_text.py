@@ -55,7 +55,8 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
             )
             if ran_later and not evidence.trace.is_transcript and not offered:
                 break  # the agent's own loop parses such text
-            values = {"tool": name, "raw": text[match.start() :]}
+            brace = text.rfind("{", max(0, match.start() - 8), match.start())
+            values = {"tool": name, "raw": text[match.start() if brace < 0 else brace :]}
             yield Sighting(
                 at_reply(entry), WORDING, values=values, offending=match[0], recovered=ran_later
             )

@@ -51,7 +51,9 @@ def classify(message: str, status: int | None = None) -> Fault | None:
     for fault in Fault:
         if fault is not Fault.OTHER and phrases.says("result", fault.value, message):
             return fault
-    if phrases.says("result", "refusal", message):
+    if phrases.says("result", "refusal", message) and not phrases.says(
+        "result", "unknown_tool", message
+    ):
         return None
     return Fault.REJECTED_INPUT if status in (400, 413, 422) else Fault.OTHER
 

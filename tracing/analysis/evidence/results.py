@@ -30,6 +30,7 @@ _ENVELOPE = frozenset(
 _PREFIXED_KEY = re.compile(
     r"(?:result|ret|return|resp|response|rsp|res|biz|status)(code|msg|message|desc)"
 )
+_DONE_FLAGS = frozenset("accepted booked created enrolled registered saved submitted".split())
 _FAILED_WORDS = ("error", "fail", "failed", "failure", "timeout", "失败")
 # With this many fields of its own, an object is a record that mentions an error, not an error.
 _RECORD_FIELDS = 3
@@ -124,6 +125,11 @@ def _read_value(value: Any) -> Result:
         return _read_text(value)
     if isinstance(value, dict):
         return _read_object(value)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+        # Some back ends answer with a list of errors. A list of one log record is no error.
+        fields = {_plain_key(key) for key in value[0]}
+        if {"errorcode", "message"} <= fields <= _ENVELOPE | {"fields"}:
+            return _read_object(value[0])
     return _EMPTY if value is None or value == [] else _SUCCESS
 
 
@@ -162,7 +168,7 @@ def _read_object(result: Json) -> Result:
     if len(fields) == 1 and isinstance(inner_reply := first(fields, "response", "envelope"), dict):
         return _read_object(inner_reply)
     own = fields.keys() - _ENVELOPE
-    if len(own) < len(fields) and _reports_error(fields, len(own)):
+    if (len(own) < len(fields) or len(own) == 2) and _reports_error(fields, len(own)):
         inner: Json = next(
             (fields[key] for key in _ERROR_KEYS if isinstance(fields.get(key), dict)), {}
         )
@@ -171,7 +177,10 @@ def _read_object(result: Json) -> Result:
         status = next((int(str(code)) for code in codes if _is_http_error(code)), None)
         result_read = read_error(_message(details), status, details.get("retryable"))
         says_why_not = (
-            own and not status and result_read.fault is Fault.OTHER and "reason" in fields
+            own
+            and not status
+            and result_read.fault is Fault.OTHER
+            and _says_it_was_not_done(fields)
         )
         return (
             Result(Status.REFUSAL, result_read.message, is_final=True)
@@ -238,11 +247,7 @@ def _reports_error(fields: Json, own_fields: int) -> bool:
     complaint = next(iter(as_list(fields.get("detail"))), None)
     if isinstance(complaint, dict) and {"loc", "msg"} <= complaint.keys():
         return True  # FastAPI's validation error
-    if (
-        own_fields == 1
-        and fields.get("reason")
-        and any(value is False for value in fields.values())
-    ):
+    if _says_it_was_not_done(fields):
         return True  # {"booked": false, "reason": ...}
     if any(_is_http_error(fields.get(key)) for key in _ERROR_KEYS):
         return True
@@ -253,11 +258,21 @@ def _reports_error(fields: Json, own_fields: int) -> bool:
             return True
         if isinstance(code, str) and code.lower() in _FAILED_WORDS and not own_fields:
             return True
-        if key != "status" and has_message and not own_fields and _is_failure_code(code):
+        # With only a title beside it, a code names a course or a product.
+        explained = any(fields.get(key) for key in _MESSAGE_KEYS if key != "title")
+        if key != "status" and explained and not own_fields and _is_failure_code(code):
             return not any(fields.get(payload) for payload in _PAYLOAD_KEYS) and not re.search(
                 r"(?i)\bok\b|success|成功", _message(fields)
             )
     return False
+
+
+def _says_it_was_not_done(fields: Json) -> bool:
+    denied = [key for key, value in fields.items() if value is False]
+    return bool(denied) and (
+        (bool(fields.get("reason")) and len(fields.keys() - _ENVELOPE) == 1)
+        or (len(fields) == 2 and not _DONE_FLAGS.isdisjoint(denied))
+    )
 
 
 def _is_http_error(code: Any) -> bool:

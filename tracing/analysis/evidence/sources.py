@@ -78,6 +78,8 @@ class Texts:
         while (n := self._scanned.get(pattern, 0)) < end and len(first) <= enough:
             for match in pattern.finditer(self._pieces[n]):
                 first.setdefault(read(match), n)
+                if len(first) > enough:
+                    break
             self._scanned[pattern] = n + 1
         return [number for number, piece in first.items() if piece < end]
 
@@ -215,7 +217,9 @@ class Sources:
         return any(duration * unit in gaps for duration in durations for unit in units)
 
     def _yields(self, amount: float, before: int) -> bool:
-        if not amount:
+        # Most amounts are a JSON field of some result, which is far quicker to look for.
+        fields = (f'": {amount:.15g}{end}' for end in (", ", "}", ".0,"))
+        if not amount or any(self.results.has_exactly(field, before) for field in fields):
             return True
         given: set[float] = set()
         for texts in (self.results, self.user, self.own):

@@ -17,23 +17,28 @@ _CHINESE_DIGITS = {char: value for value, char in enumerate("零一二三四五�
 _CHINESE_SCALES = {"十": 10, "百": 100, "千": 1000}
 _CHINESE_NUMBER = "[零一二两三四五六七八九十百千万]{1,12}"
 
+# Each pattern opens with the characters that it can start at, which makes a scan much quicker.
 DATE = re.compile(
+    r"(?=[0-9一-鿿]|\b[adfjmnos])(?:"
     r"(?<!\d)\d{4}[-/.](?P<m1>\d\d?)[-/.](?P<d1>\d\d?)(?!\d)"
     rf"|(?<!\d)(?P<m2>\d\d?|{_CHINESE_NUMBER}) ?月 ?(?P<d2>\d\d?|{_CHINESE_NUMBER}) ?[日号]"
     rf"|\b(?P<m3>{_MONTH}) (?P<d3>\d\d?)(?![\d:])"
-    rf"|(?<![\d:])(?P<d4>\d\d?)(?:st|nd|rd|th)? (?:of )?(?P<m4>{_MONTH})",
+    rf"|(?<![\d:])(?P<d4>\d\d?)(?:st|nd|rd|th)? (?:of )?(?P<m4>{_MONTH}))",
     re.IGNORECASE | re.ASCII,
 )
 TIME = re.compile(
+    r"(?=[0-9一-鿿])(?:"
     r"(?<![\d:+])(?P<h1>[012]?\d)[:：](?P<n1>[0-5]\d)(?!\d)"
     r"|(?<![\d:.])(?P<h2>[01]?\d)(?:\.(?P<n2>[0-5]\d))? ?(?:[ap]\.?m\b|o.clock)"
-    rf"|(?<!\d)(?P<h3>[012]?\d|{_CHINESE_NUMBER}) ?点(?: ?(?P<n3>半|[0-5]?\d))?",
+    rf"|(?<!\d)(?P<h3>[012]?\d|{_CHINESE_NUMBER}) ?点(?: ?(?P<n3>半|[0-5]?\d))?)",
     re.IGNORECASE | re.ASCII,
 )
 _ANY_NUMBER = rf"(?P<digits>{_NUMBER}){_UNIT.format('unit')}|(?P<chinese>{_CHINESE_NUMBER})"
 # A number that stands by itself: no part of an id, a date or a time.
 QUANTITY = re.compile(
-    rf"(?<![A-Za-z0-9_./])(?<![A-Za-z0-9]-)(?<!\d:)(?:{_ANY_NUMBER})(?![0-9]|[-:/][0-9])", re.ASCII
+    r"(?=[0-9一-鿿])(?<![A-Za-z0-9_./])(?<![A-Za-z0-9]-)(?<!\d:)"
+    rf"(?:{_ANY_NUMBER})(?![0-9]|[-:/][0-9])",
+    re.ASCII,
 )
 DURATION = re.compile(
     rf"(?:(?P<count>\d{{1,4}}(?:\.\d)?|half|半|{_CHINESE_NUMBER})|\b(?:an?|one)) ?-?(?:an |个)?"
@@ -46,9 +51,10 @@ ADDRESS = re.compile(
     re.ASCII,
 )
 _AMOUNT = re.compile(
+    r"(?=[0-9$€£¥￥UEGCR])(?:"
     rf"(?:[$€£¥￥]|\b(?:USD|EUR|GBP|CNY|RMB)) ?(?P<before>{_NUMBER}){_UNIT.format('unit1')}"
     rf"|(?<![\d.,])(?P<after>{_NUMBER}){_UNIT.format('unit2')} ?"
-    r"(?:元|块|美元|(?:dollars|euros|pounds|yuan|USD|EUR|GBP|CNY)\b)",
+    r"(?:元|块|美元|(?:dollars|euros|pounds|yuan|USD|EUR|GBP|CNY)\b))",
     re.ASCII,
 )
 _TOKEN = re.compile(r"(?<![A-Za-z0-9_.-])[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
