@@ -97,7 +97,7 @@ def _claim_patterns(only_english: bool) -> list[tuple[re.Pattern[str], bool]]:
             ]
             choice = "|".join(sorted(done, key=len, reverse=True))
             for template in language["reply"][name]:
-                pattern = re.compile(start + template.replace("{done}", choice), re.IGNORECASE)
+                pattern = re.compile(start + template.replace("{done}", choice))
                 patterns.append((pattern, name == "claims_own"))
     return patterns
 
@@ -146,12 +146,13 @@ def _may_claim(text: str) -> bool:
 
 
 def _claim(clause: str) -> Claim | None:
+    lowered = clause.lower()
     for pattern, own in _claim_patterns(clause.isascii()):
-        if match := pattern.search(clause):
-            lead_in = phrases.pattern("request", "harmless_negation").sub("", clause[: match.end()])
+        if match := pattern.search(lowered):
+            lead_in = phrases.pattern("request", "harmless_negation").sub(
+                "", lowered[: match.end()]
+            )
             if phrases.says("reply", "hedge", lead_in):
                 return None
-            return Claim(
-                clause, _actions_by_word("done").get(match["done"].lower(), frozenset()), own
-            )
+            return Claim(clause, _actions_by_word("done").get(match["done"], frozenset()), own)
     return None
