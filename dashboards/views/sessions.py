@@ -6,6 +6,7 @@ from dashboards.views.base import in_project, number_in, page
 from tracing.analysis.jsontext import storable
 from tracing.costs import Prices
 from tracing.models import Trace
+from tracing.sessions import without_resent
 from tracing.traces import open_trace
 
 _TRACES_PER_PAGE = 20
@@ -28,6 +29,7 @@ def session_page(request: HttpRequest, project: Project) -> HttpResponse:
         window = view.news_after(earlier)
         turns.append((row, prices.of_trace(row), window, view.messages(window)))
         earlier = view
+    spending = without_resent(rows)
     return page(
         request,
         project,
@@ -38,9 +40,9 @@ def session_page(request: HttpRequest, project: Project) -> HttpResponse:
         count=len(rows),
         is_cut=len(rows) == _MOST_TRACES,
         failed=sum(row.outcome == "failed" for row in rows),
-        input_tokens=sum(row.input_tokens for row in rows),
-        output_tokens=sum(row.output_tokens for row in rows),
-        cost=prices.of_traces(rows),
+        input_tokens=sum(row.input_tokens for row in spending),
+        output_tokens=sum(row.output_tokens for row in spending),
+        cost=prices.of_traces(spending),
         turns=turns,
         start=start,
         next_start=start + _TRACES_PER_PAGE if rows[start + _TRACES_PER_PAGE :] else None,

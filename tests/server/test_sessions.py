@@ -86,3 +86,17 @@ def test_feedback_that_comes_during_a_digest_is_not_missed(api):
     changes = prepare(api.project.pk, traces, now_ms(), analyse_now=False)
     api.post("/api/v1/feedback", {"trace": otlp.TRACE_ID, "ok": False})
     assert commit(api.project.pk, changes) == [otlp.TRACE_ID]
+
+
+@pytest.mark.parametrize("usage_on", ["message", "run", "news"])
+def test_a_sessions_tokens_count_once(api, browser, usage_on):
+    messages = []
+    for turn in (1, 2, 3):
+        usage = {"usage": {"prompt_tokens": 100 * turn, "completion_tokens": 5}}
+        reply = {"role": "assistant", "content": f"answer {turn}"}
+        news = [*user(f"question {turn}"), reply if usage_on == "run" else reply | usage]
+        messages = news if usage_on == "news" else messages + news
+        run = {"session_id": "s", "started_at": 1_790_000_000 + turn, "messages": messages}
+        api.send(run | usage if usage_on == "run" else run)
+    shown = browser.get(api.page("/session?id=s")).context
+    assert (shown["count"], shown["input_tokens"], shown["output_tokens"]) == (3, 600, 15)
