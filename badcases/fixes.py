@@ -17,8 +17,9 @@ from tracing.analysis.layers import Layer
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.sentences import gettext_noop
 from tracing.fields import decoded
-from tracing.fixed_in import Dimension, FixedIn, meant, versions_run
+from tracing.fixed_in import Dimension, FixedIn, meant
 from tracing.models import PromptVersion
+from tracing.selection import Catalogue
 
 STAGES = list(Stage)
 # A stage's own label says that it is reached.
@@ -162,8 +163,8 @@ def _start_watch(case: Case, step: Step, user: User | None) -> None:
     """Or start it again, on another version."""
     failure, typed = case.whole().failure, step.prompt_version or step.release
     dimension: Dimension = "prompt_version" if step.prompt_version else "release"
-    known = [*versions_run(case.project_id, case.agent, dimension), getattr(case, dimension)]
-    version = meant(typed, known)
+    run = Catalogue(case.project_id).versions_run(case.agent, dimension)
+    version = meant(typed, [*run, getattr(case, dimension)])
     if not (failure and failure.by_rule):
         raise BadInputError(
             gettext_noop("No rule sees this failure in production. Close the case with a reason.")

@@ -1,6 +1,7 @@
 """Find cases that are nearly the same, and choose examples that are not."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -31,15 +32,22 @@ def most_varied(
 ) -> list[tuple[T, bool]]:
     """Each is the least like those before it, and comes with whether it is a near-duplicate."""
     gists, known = [_gist(text(item)) for item in items], list(map(_gist, besides))
+    # Real requests repeat, and each distinct one need be compared only once.
+    waiting: dict[str, list[int]] = defaultdict(list)
+    for n, gist in enumerate(gists):
+        waiting[gist].append(n)
     closeness = {
-        n: max((fuzz.ratio(gist, other) for other in known), default=0)
-        for n, gist in enumerate(gists)
+        gist: max((fuzz.ratio(gist, other) for other in known), default=0) for gist in waiting
     }
     chosen: list[tuple[T, bool]] = []
     while closeness and len(chosen) < count:
-        best = min(closeness, key=closeness.__getitem__)
-        chosen.append((items[best], closeness.pop(best) >= NEARLY_SAME))
-        closeness = {n: max(old, fuzz.ratio(gists[n], gists[best])) for n, old in closeness.items()}
+        best = min(closeness, key=lambda gist: (closeness[gist], waiting[gist][0]))
+        chosen.append((items[waiting[best].pop(0)], closeness[best] >= NEARLY_SAME))
+        closeness = {
+            gist: max(old, fuzz.ratio(gist, best))
+            for gist, old in closeness.items()
+            if waiting[gist]
+        }
     return chosen
 
 

@@ -49,7 +49,7 @@ def paths(session: requests.Session, url: str) -> list[str]:
         f"?q={trace}",
     ]
     boards = "tools parsing context retries cost safety".split()
-    scoped = ["", "/issues", f"/issues/{issues[0]}", f"/issues/{issues[1]}"]
+    scoped = ["", "/trends", "/issues", f"/issues/{issues[0]}", f"/issues/{issues[1]}"]
     scoped += [f"/dashboards/{name}" for name in boards]
     return [
         *(
@@ -61,7 +61,7 @@ def paths(session: requests.Session, url: str) -> list[str]:
         *(trace_page + ending for ending in ("", "?view=conversation", "/drawer", "/compare")),
         *(f"/p/1/{path}" for path in ("cases", f"cases/{case}", "sets", "sets/starter")),
         *(f"/p/1/sets/{set_id}{ending}" for ending in ("", "/coverage", "/run")),
-        *(f"/p/1/prompts{ending}" for ending in ("", "/1", "/1/compare")),
+        *(f"/p/1/prompts{ending}" for ending in ("", "/1", "/1/compare", "/1/effect")),
         *(f"/p/1/tools{ending}" for ending in ("", "/1", "/check")),
         f"/p/1/cases/{case}/try",
         *(

@@ -16,7 +16,7 @@ from badcases.playbooks.document import MAX_LENGTH, Playbook, read_playbook
 from dashboards import ask, playbook_view
 from dashboards.alerts import incidents
 from dashboards.alerts.message import sentence_of
-from dashboards.changes import ShownChange
+from dashboards.changes import ShownChange, effect_of
 from dashboards.models import Incident
 from dashboards.scope import Scope
 from tracing.analysis.jsontext import Json
@@ -91,11 +91,14 @@ def _language(request: Request) -> str:
     return str(checked(LanguageQuery, request.query_params)["lang"])
 
 
-def _change_json(request: Request, change: ShownChange) -> Json:
+def _change_json(request: Request, change: ShownChange, catalogue: Catalogue) -> Json:
+    details = [template % values for template, values in change.sentences]
+    if pair := change.prompt_change:
+        details.append(effect_of(catalogue, pair.prompt, pair.old, pair.new))
     return {
         "title": change.title,
         "at": to_iso(change.at_ms),
-        "details": [template % values for template, values in change.sentences] or [change.effect],
+        "details": details,
         "url": public_url(request._request, change.url),
     }
 
@@ -130,7 +133,9 @@ class AskView(APIView):
                     )
                     for tool, *figures in answer.tools
                 ],
-                "changes": [_change_json(request, each) for each in answer.changes],
+                "changes": [
+                    _change_json(request, each, answer.scope.catalogue) for each in answer.changes
+                ],
             }
         )
 

@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
+
+from django.db import connection
 
 from badcases.models import Case
 from badcases.playbooks.document import Playbook, language_of
@@ -20,7 +22,7 @@ from tracing.analysis.jsontext import storable
 from tracing.analysis.set_up import short_name
 from tracing.analysis.terms import query_terms
 from tracing.clock import now_ms
-from tracing.models import Finding, Issue, Tool
+from tracing.models import Issue, Tool
 from tracing.registry.changes import tool_changes
 from tracing.storage import search
 
@@ -139,12 +141,10 @@ class Answer:
         terms = [each for each in query_terms(self._words) if not is_filler(each)][
             : _TERMS_SEARCHED * 3
         ]
-        findings = Finding.objects.order_by("-started_ms").values_list("trace_id", flat=True)
-        samples = {pk: set(findings.filter(issue=pk)[:_EXAMPLES]) for pk in issue_ids if terms}
-        everything, found = list(set().union(*samples.values())), Counter[int]()
-        for term in terms:
-            having = search.among(term, everything)
-            shares = {pk: len(own & having) / len(own) for pk, own in samples.items() if own}
+        samples = _latest_traces(issue_ids) if terms and issue_ids else {}
+        found = Counter[int]()
+        for having in search.among(terms, set[int]().union(*samples.values())):
+            shares = {pk: len(own & having) / len(own) for pk, own in samples.items()}
             usual = sum(shares.values()) / max(len(shares), 2)
             found |= Counter({pk: round(100 * (share - usual)) for pk, share in shares.items()})
         return {pk: 0.6 * hundredths / 100 for pk, hundredths in found.items()}
@@ -201,7 +201,7 @@ class Answer:
         named = list(Tool.objects.filter(project_id=self._project_id, name__in=self._tools))
         if not named:
             return []
-        now, before = both(self.scope, "tool", "tool_problem", "tool_time")
+        now, before = both(self.scope, "tool", "tool_problem", "tool_time", tools=self._tools)
 
         def of(sums: Sums, name: str) -> tuple[Figure, Figure]:
             return sums.count("tool", "calls", tool=name), success(sums, tool=name)
@@ -227,6 +227,20 @@ class Answer:
         found = [changes.of_tool(each, self.scope) for each in recent]
         found += changes.of_prompts(self.scope, now_ms() - changes.RECENT_MS)
         return sorted(found, key=lambda each: -each.at_ms)
+
+
+def _latest_traces(issue_ids: list[int]) -> dict[int, set[int]]:
+    found: dict[int, set[int]] = defaultdict(set)
+    of_each = (
+        f"SELECT * FROM (SELECT issue_id, trace_id FROM tracing_finding WHERE issue_id = {pk:d} "
+        f"ORDER BY started_ms DESC LIMIT {_EXAMPLES}) AS latest"
+        for pk in issue_ids
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ALL ".join(of_each))
+        for issue_id, trace_id in cursor.fetchall():
+            found[issue_id].add(trace_id)
+    return found
 
 
 def _best(scores: dict[int, float]) -> list[int]:

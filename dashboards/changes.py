@@ -19,6 +19,7 @@ from tracing.clock import DAY
 from tracing.models import ToolChange
 from tracing.registry import changes
 from tracing.registry.comparison import Side, what_moved
+from tracing.selection import Catalogue
 
 RECENT_MS = 14 * DAY
 _PROMPTS_LISTED, _TOOLS_LISTED = 2, 4
@@ -30,7 +31,8 @@ class ShownChange(NamedTuple):
     title: str
     url: str
     sentences: list[tuple[str, Mapping[str, object]]]
-    effect: str = ""
+    effect_url: str = ""  # that takes longer to tell than the rest of a page
+    prompt_change: changes.PromptChange | None = None
     rates: list[Figure] = []  # of failed runs, before and after
     tool_change: ToolChange | None = None
 
@@ -48,29 +50,33 @@ def recent_changes(scope: Scope, since_ms: int) -> list[ShownChange]:
 
 
 def of_prompts(scope: Scope, since_ms: int) -> list[ShownChange]:
-    found = changes.prompt_changes(scope.catalogue.project_id, since_ms, _PROMPTS_LISTED)
-    return [_of_prompt(each, scope) for each in found]
+    project_id = scope.catalogue.project_id
+    found = changes.prompt_changes(project_id, since_ms)[:_PROMPTS_LISTED]
+    return [_of_prompt(each, project_id) for each in found]
 
 
-def _of_prompt(change: changes.PromptChange, scope: Scope) -> ShownChange:
-    old, new = change.old, change.new
-    moved = what_moved(Side(old, scope.catalogue), Side(new, scope.catalogue))
-    hows = Counter(each.how for each in moved or ())
+def _of_prompt(change: changes.PromptChange, project_id: int) -> ShownChange:
+    pair = {"old": change.old, "new": change.new}
+    url, effect_url = (
+        f"{reverse(page, args=[project_id, change.prompt_id])}?{urlencode(pair)}"
+        for page in ("prompt-compare", "prompt-effect")
+    )
+    title = _("Prompt %(name)s: %(old)s → %(new)s") % (pair | {"name": change.prompt})
+    return ShownChange(change.at_ms, title, url, [], effect_url, change)
+
+
+def effect_of(catalogue: Catalogue, prompt: str, old: str, new: str) -> str:
+    moved = what_moved(Side(prompt, old, catalogue), Side(prompt, new, catalogue))
+    if moved is None:
+        return _("Too little traffic to tell.")
+    hows = Counter(each.how for each in moved)
     better, worse = hows["went_away"] + hows["fell"], hows["came"] + hows["grew"]
     effects = [
         ngettext("%d issue went away or fell.", "%d issues went away or fell.", better) % better,
         ngettext("%d issue came or grew.", "%d issues came or grew.", worse) % worse,
     ]
     effect = " ".join(text for text, count in zip(effects, (better, worse), strict=True) if count)
-    nothing = _("Too little traffic to tell.") if moved is None else _("No issue clearly moved.")
-    url = reverse("prompt-compare", args=[scope.catalogue.project_id, new.prompt_id])
-    return ShownChange(
-        change.at_ms,
-        _("Prompt %(name)s: %(old)s → %(new)s") % {"name": new.prompt, "old": old, "new": new},
-        f"{url}?{urlencode({'old': old.name, 'new': new.name})}",
-        [],
-        effect or nothing,
-    )
+    return effect or _("No issue clearly moved.")
 
 
 def of_tool(change: ToolChange, scope: Scope) -> ShownChange:
@@ -106,7 +112,7 @@ def tool_markers(scope: Scope, tools: list[str] | None = None) -> list[tuple[str
 def markers(scope: Scope) -> list[Marker]:
     project_id, since_ms = scope.catalogue.project_id, scope.period.start_ms
     found = [marker for _name, marker in tool_markers(scope)] + [
-        Marker(each.at_ms, f"{each.new.prompt} {each.new}")
-        for each in changes.prompt_changes(project_id, since_ms, _MOST_MARKERS)
+        Marker(each.at_ms, f"{each.prompt} {each.new}")
+        for each in changes.prompt_changes(project_id, since_ms)[:_MOST_MARKERS]
     ]
     return sorted(found)[-_MOST_MARKERS:]

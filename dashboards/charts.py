@@ -13,7 +13,7 @@ from unicodedata import east_asian_width
 
 from django.utils.translation import gettext as _
 
-from dashboards.periods import Period, wall_clock
+from dashboards.periods import Period, wall_clocks
 from tracing.analysis.jsontext import Json
 from tracing.clock import HOUR
 
@@ -57,7 +57,7 @@ def over_time(
     if previous:
         earlier = Series(_("Previous period"), "--text", previous, "dotted")
         data.append(_placed(earlier, period, period.previous.labels))
-    end = wall_clock(period.edges[-1] + period.bucket_hours * HOUR)
+    (end,) = wall_clocks([period.edges[-1] + period.bucket_hours * HOUR])
     x_axis = {"type": "date", "range": [period.drawn_from[0], end]}
     figure = _figure(data, x_axis, y_axis, has_legend or bool(previous))
     if shown := sorted(each for each in markers if each.at_ms >= period.start_ms):
@@ -157,8 +157,9 @@ def _figure(data: list[Json], x_axis: Json, y_axis: Json | None, has_legend: boo
 def _marked(markers: list[Marker]) -> Json:
     """Changes are named above the chart, on alternate lines. The onset is named inside it."""
     shapes, notes = [], []
-    for n, marker in enumerate(markers):
-        x, colour = wall_clock(marker.at_ms), "--text" if marker.is_onset else "--muted"
+    for n, x in enumerate(wall_clocks(each.at_ms for each in markers)):
+        marker = markers[n]
+        colour = "--text" if marker.is_onset else "--muted"
         line = {"width": 2} if marker.is_onset else {"width": 1, "dash": "dot"}
         shapes.append(
             {

@@ -20,10 +20,8 @@ from tracing.analysis.jsontext import Json
 from tracing.analysis.statistics import Rate, percent
 from tracing.analysis.suspects import Suspect
 from tracing.clock import DAY, HOUR
-from tracing.filters import TraceFilter, find_traces
-from tracing.fixed_in import versions_run
 from tracing.investigation import RESULT_SHAPE, Change, Investigation
-from tracing.traces import decode_finding, open_trace
+from tracing.traces import decode_finding
 from tracing.wording import listed
 
 DIMENSION_NAMES = {
@@ -40,13 +38,20 @@ _EXAMPLES = 6
 _CHANGES_SHOWN = 6
 _LINES_SHOWN = 12
 _LONGEST_CHAIN = 50
-_SMALL_TRACE = 300  # spans
 
 
 class Example(NamedTuple):
-    row: models.Trace
+    """A finding, with what the page shows of its trace."""
+
+    trace_id: int
     position: int
     finding: Finding
+    started_ms: int
+    title: str
+    external_id: str
+    model: str
+    prompt_version: str
+    outcome: str
 
 
 class NamedChange(NamedTuple):
@@ -130,17 +135,23 @@ class IssueView:
         found = models.Finding.objects.filter(issue=self.issue, counted=True)
         if (slice_ids := self._scope.selection.slice_ids) is not None:
             found = found.filter(slice_id__in=slice_ids)
-        newest = found.order_by("-started_ms", "-trace_id").select_related("trace")[:_LOOKED_AT]
-        by_trace = {each.trace_id: each for each in sorted(newest, key=lambda each: -each.position)}
-        ordered = sorted(by_trace.values(), key=lambda each: (each.recovered, -each.started_ms))
-        return [Example(each.trace, each.position, decode_finding(each.data)) for each in ordered]
+        columns = [f"trace__{name}" for name in Example._fields[4:]]
+        newest = found.order_by("-started_ms", "-trace_id").values_list(
+            "trace_id", "position", "data", "started_ms", *columns
+        )[:_LOOKED_AT]
+        first_of_each = {row[0]: row for row in sorted(newest, key=lambda row: -row[1])}
+        examples = [
+            Example(pk, position, decode_finding(data), *rest)
+            for pk, position, data, *rest in first_of_each.values()
+        ]
+        return sorted(examples, key=lambda each: (each.finding.recovered, -each.started_ms))
 
     @property
     def examples(self) -> list[Example]:
         """The newest that stands, and then those that are least like it."""
 
         def text(each: Example) -> str:
-            return f"{each.row.title} {each.finding.evidence} {each.row.model} {each.row.outcome}"
+            return f"{each.title} {each.finding.evidence} {each.model} {each.outcome}"
 
         return [each for each, _is_duplicate in most_varied(self._recent, text, _EXAMPLES)]
 
@@ -148,14 +159,14 @@ class IssueView:
     def typical_chain(self) -> tuple[list[Finding], int, int]:
         """With how many of the recent examples have it, and how many those are."""
         stored = models.Finding.objects.filter(
-            trace__in=[each.row.pk for each in self._recent], position__lt=_LONGEST_CHAIN
+            trace__in=[each.trace_id for each in self._recent], position__lt=_LONGEST_CHAIN
         )
         findings = defaultdict(list)
         for trace_id, data in stored.order_by("position").values_list("trace_id", "data"):
             findings[trace_id].append(decode_finding(data))
         chains: dict[tuple[str, ...], list[list[Finding]]] = defaultdict(list)
         for each in self._recent:
-            whole = Verdict(findings[each.row.pk]).chain_of(each.finding) or [each.finding]
+            whole = Verdict(findings[each.trace_id]).chain_of(each.finding) or [each.finding]
             chain = list({link.kind: link for link in whole}.values())
             chains[tuple(link.kind for link in chain)].append(chain)
         commonest: list[list[Finding]] = max(chains.values(), key=len, default=[[]])
@@ -218,20 +229,24 @@ class IssueView:
 
     def _prompt_diff(self, suspect: Suspect) -> Json | None:
         """From the version before it, or if it is the oldest, to the one after."""
-        run = versions_run(self.issue.project_id, self.issue.agent, "prompt_version")
+        catalogue, agent = self._scope.catalogue, self.issue.agent
+        run = catalogue.versions_run(agent, "prompt_version")
         order = [name for name in reversed(run) if name == suspect.value or name in suspect.others]
         if suspect.value not in order or len(order) < 2:
             return None
         old, new = order[max(0, order.index(suspect.value) - 1) :][:2]
-        prompts = []
-        for version in (old, new):
-            last = self._found.last_hour_of("prompt_version", version)
-            wanted = TraceFilter(
-                agent=self.issue.agent, prompt_version=version, since=last - DAY, until=last + HOUR
-            )
-            traces = find_traces(self._scope.catalogue, wanted).filter(span_count__lte=_SMALL_TRACE)
-            row = traces.order_by("-started_ms").first()
-            prompts.append(diffs.system_prompt(open_trace(row).trace) if row else "")
+        oldest_first = sorted(catalogue.slices.values(), key=lambda each: each.first_ms)
+        names = {
+            each.prompt_version: each.prompt_name for each in oldest_first if each.agent == agent
+        }
+        versions = models.PromptVersion.objects.filter(
+            prompt__project_id=catalogue.project_id,
+            prompt__name__in=[names[old], names[new]],
+            name__in=[old, new],
+        )
+        rows = versions.values_list("name", "prompt__name", "text")
+        texts = {name: text for name, prompt, text in rows if prompt == names[name]}
+        prompts = texts.get(old, ""), texts.get(new, "")
         if not all(prompts):
             return None
         lines = diffs.changed_lines(*prompts)

@@ -1,8 +1,9 @@
 """The time range of a page, and the buckets that its charts divide it into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from functools import cached_property
+from datetime import timedelta, tzinfo
+from functools import cached_property, lru_cache
 
 from django.utils import timezone
 from django.utils.formats import date_format
@@ -64,7 +65,8 @@ class Period:
 
     @cached_property
     def labels(self) -> list[str]:
-        times = [*map(short_time, self._limits), gettext("now")]
+        zone, pattern = timezone.get_current_timezone(), gettext("M j, H:i")
+        times = [*(_written(ms, zone, pattern) for ms in self._limits), gettext("now")]
         return [f"{times[n]} – {times[n + 1]}" for n in range(len(self.edges))]
 
     @cached_property
@@ -78,16 +80,19 @@ class Period:
     def _drawn_at(self, offset_ms: int) -> list[str]:
         """The first bucket may be short, but its bar is as wide as the others."""
         first = self.edges[1] - self.bucket_hours * HOUR if len(self.edges) > 1 else self.edges[0]
-        return [wall_clock(ms + offset_ms) for ms in [first, *self.edges[1:]]]
+        return wall_clocks(ms + offset_ms for ms in [first, *self.edges[1:]])
 
 
-def wall_clock(ms: int) -> str:
+def wall_clocks(moments: Iterable[int]) -> list[str]:
     # Plotly knows no time zones, so it is given the viewer's.
-    return timezone.localtime(to_datetime(ms)).strftime("%Y-%m-%d %H:%M")
+    zone = timezone.get_current_timezone()
+    return [f"{to_datetime(ms).astimezone(zone):%Y-%m-%d %H:%M}" for ms in moments]
 
 
-def short_time(ms: int) -> str:
-    return date_format(timezone.localtime(to_datetime(ms)), gettext("M j, H:i"))
+@lru_cache(maxsize=2048)
+def _written(ms: int, zone: tzinfo, pattern: str) -> str:
+    """Each language has its own pattern. Page after page has the same edges."""
+    return date_format(to_datetime(ms).astimezone(zone), pattern)
 
 
 def period_named(name: str, catalogue: Catalogue) -> Period:

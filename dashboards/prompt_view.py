@@ -65,7 +65,7 @@ def growth_panels(growth: Sequence[Growth]) -> list[Panel]:
 
 class Comparison:
     def __init__(self, scope: Scope, old: PromptVersion, new: PromptVersion) -> None:
-        self.sides = [Side(each, scope.catalogue) for each in (old, new)]
+        self.sides = [Side(each.prompt.name, each.name, scope.catalogue) for each in (old, new)]
         self._scopes = [scope.narrowed(**side.labels) for side in self.sides]
 
     def rates(self, rates: Sequence[Rate], **filters: object) -> list[RateFigure]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,22 +39,35 @@ def traces_in(scope: Scope) -> int:
     return sum(row["traces"] for row in scope.selection.totals("run"))
 
 
-def _hit(scope: Scope, issues: QuerySet[Issue]) -> list[tuple[int, int, int]]:
-    recent = issues.filter(
-        last_seen_ms__gte=scope.selection.since, first_seen_ms__lt=scope.selection.until
-    )
-    return scope.selection.sums(
-        "issue", recent.values_list("id", flat=True), ["issue_id"], ["traces", "recovered"]
-    )
+def _hit(scope: Scope, issue_ids: Iterable[int]) -> list[tuple[int, int, int]]:
+    return scope.selection.sums("issue", issue_ids, ["issue_id"], ["traces", "recovered"])
+
+
+def _seen_since(issues: QuerySet[Issue], since_ms: int) -> list[int]:
+    return list(issues.filter(last_seen_ms__gte=since_ms).values_list("id", flat=True))
 
 
 def ranked_issues(
     scope: Scope, issues: QuerySet[Issue], start: int, stop: int
 ) -> list[RankedIssue]:
-    ranking = sorted(_hit(scope, issues), key=lambda row: (-row[1], row[0]))[start:stop]
+    hit = _hit(scope, _seen_since(issues, scope.selection.since))
+    ranking = sorted(hit, key=lambda row: (-row[1], row[0]))[start:stop]
     found = Issue.objects.select_related("assignee").in_bulk([row[0] for row in ranking])
+    ranked = _with_users(scope, found, ranking)
+    _add_sparks(scope, ranked)
+    return list(ranked.values())
+
+
+def figures_of(scope: Scope, issue: Issue) -> RankedIssue | None:
+    """None if it hit no trace in the scope."""
+    return _with_users(scope, {issue.pk: issue}, _hit(scope, [issue.pk])).get(issue.pk)
+
+
+def _with_users(
+    scope: Scope, issues: dict[int, Issue], ranking: list[tuple[int, int, int]]
+) -> dict[int, RankedIssue]:
     ranked = {
-        pk: RankedIssue(found[pk], hit, got_past, scope.link(issue=pk))
+        pk: RankedIssue(issues[pk], hit, got_past, scope.link(issue=pk))
         for pk, hit, got_past in ranking
     }
     selection = scope.selection
@@ -64,8 +78,7 @@ def ranked_issues(
         findings = findings.filter(slice_id__in=selection.slice_ids)
     for pk, users in findings.values_list("issue").annotate(users=Count("user", distinct=True)):
         ranked[pk].users = users
-    _add_sparks(scope, ranked)
-    return list(ranked.values())
+    return ranked
 
 
 def _add_sparks(scope: Scope, ranked: dict[int, RankedIssue]) -> None:
@@ -95,11 +108,9 @@ def rising_issues(
         split = (since + (now_ms() - since) * 2 // 3) // HOUR * HOUR
         before, now = scope.between(since, split), scope.between(split)
         earlier = traces_in(before)
-    later = traces_in(now)
-    old = Counter({pk: traces for pk, traces, _ in _hit(before, issues)})
-    rates = {
-        pk: (Rate(traces, later), Rate(old[pk], earlier)) for pk, traces, _ in _hit(now, issues)
-    }
+    later, ids = traces_in(now), _seen_since(issues, now.selection.since)
+    old = Counter({pk: traces for pk, traces, _ in _hit(before, ids)})
+    rates = {pk: (Rate(traces, later), Rate(old[pk], earlier)) for pk, traces, _ in _hit(now, ids)}
     chances = [
         (chance, pk)
         for pk, (new, was) in rates.items()

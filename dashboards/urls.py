@@ -37,6 +37,7 @@ from dashboards.views import (
 
 _in_project = [
     path("", overview.overview, name="overview"),
+    path("/trends", overview.trends, name="trends"),
     path("/issues", issues.issue_list, name="issues"),
     path("/issues/<int:pk>", issues.issue_page, name="issue"),
     path("/issues/act", issues.act, name="issues-act"),
@@ -129,6 +130,7 @@ _in_project = [
     path("/prompts/<int:pk>", prompts.prompt_page, name="prompt"),
     path("/prompts/<int:pk>/labels", prompts.change_label, name="prompt-labels"),
     path("/prompts/<int:pk>/compare", prompts.compare, name="prompt-compare"),
+    path("/prompts/<int:pk>/effect", prompts.effect, name="prompt-effect"),
     path("/traces/<int:pk>/steps/<int:index>/try", playground.at_step, name="step-try"),
     path("/cases/<int:pk>/try", playground.on_case, name="case-try"),
     path("/tools", tools.tool_list, name="tools"),

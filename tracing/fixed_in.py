@@ -4,11 +4,12 @@ import unicodedata
 from collections.abc import Collection
 from typing import Any, Literal
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 from msgspec import Struct
 
 from tracing.clock import now_ms
-from tracing.models import Slice, Trace
+from tracing.models import Trace
+from tracing.selection import Catalogue
 
 Dimension = Literal["", "prompt_version", "release"]
 
@@ -47,13 +48,6 @@ def meant(typed: str, known: Collection[str]) -> str:
     return next(alike, unicodedata.normalize("NFKC", typed).strip())
 
 
-def versions_run(project_id: int, agent: str | None, dimension: str) -> dict[str, int]:
-    """When each first ran, newest first. With None, of all agents."""
-    slices = Slice.objects.filter(project_id=project_id).exclude(**{dimension: ""})
-    own = slices if agent is None else slices.filter(agent=agent)
-    return dict(own.values_list(dimension).annotate(ms=Min("first_ms")).order_by("-ms"))
-
-
 def fixed_in(
     dimension: Dimension,
     version: str,
@@ -74,7 +68,7 @@ def fixed_in(
         return set(newest[:_TRACES_LOOKED_AT]) - {""}
 
     broken = set[str]().union(*map(versions_in, failing))
-    firsts = versions_run(project_id, agent, dimension)
+    firsts = Catalogue(project_id).versions_run(agent, dimension)
     later = {name for name, ms in firsts.items() if ms > firsts.get(version, ms)}
     if broken <= later:
         later -= broken

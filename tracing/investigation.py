@@ -2,14 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from tracing.analysis.jsontext import Json
 from tracing.analysis.set_up import short_name
 from tracing.analysis.statistics import Rate, latest_episode, log_chance_of_as_many, total
 from tracing.analysis.suspects import Cell, Hourly, Suspect, name_suspects
@@ -48,6 +47,21 @@ class Change(NamedTuple):
     is_return: bool = False  # if so, only its hour is known
 
 
+class _Traffic(NamedTuple):
+    """For each slice and each of the hours: the traces that were hit, and all of them."""
+
+    hours: list[int]
+    hit: dict[int, list[int]]
+    of: dict[int, list[int]]
+
+    def summed(self, parts: Collection[int]) -> dict[int, Rate]:
+        hit, of = (
+            map(sum, zip(*(each[part] for part in parts), strict=True))
+            for each in (self.hit, self.of)
+        )
+        return {ms: Rate(some, n) for ms, some, n in zip(self.hours, hit, of, strict=True) if n}
+
+
 class Investigation:
     """It looks at the 30 days up to the issue's last trace, in the traffic of its own agents."""
 
@@ -55,77 +69,86 @@ class Investigation:
         self._issue, self._catalogue = issue, selection.catalogue
         since = issue.last_seen_ms - LOOKBACK_MS
         window = selection.between(since - since % DAY)
-        hit = window.sums("issue", [issue.pk], ["slice_id"], ["traces"])
-        self.agents = {self._catalogue.slices[row[0]].agent for row in hit} or {issue.agent}
+        groups = ["slice_id", *_FACET_DIMENSIONS]
+        self._hit_places = window.sums("issue", [issue.pk], groups, ["traces"])
+        slices = self._catalogue.slices
+        self.agents = {slices[row[0]].agent for row in self._hit_places} or {issue.agent}
         self.window = window.having(agent=self.agents)
         self._hourly_by_dimension: dict[str, Hourly] = {}
 
     @cached_property
-    def _slice_hours(self) -> list[tuple[int, int, int, int]]:
-        """Each hour and slice, with the traces that were hit and all of its traces."""
+    def _traffic(self) -> _Traffic:
         groups, runs = ["start_ms", "slice_id"], self._catalogue.facets("run")
-        hit = self._hit(groups, by_hour=True)
-        return [
-            (ms, part, min(hit.get((ms, part), 0), traces), traces)
-            for ms, part, traces in sorted(
-                self.window.sums("facet", runs, groups, ["traces"], True)
-            )
-        ]
+        rows = self.window.sums("facet", runs, groups, ["traces"], by_hour=True)
+        hours = sorted({row[0] for row in rows})
+        places = {ms: n for n, ms in enumerate(hours)}
+        of = {part: [0] * len(hours) for part in sorted({row[1] for row in rows})}
+        hit = {part: [0] * len(hours) for part in of}
+        for ms, part, traces in rows:
+            of[part][places[ms]] = traces
+        for ms, part, traces in self._hit_by_hour("slice_id"):
+            if ms in places and part in of:
+                hit[part][places[ms]] = min(traces, of[part][places[ms]])
+        return _Traffic(hours, hit, of)
 
-    def _hit(self, groups: list[str], by_hour: bool = False) -> dict[tuple[int | str, ...], int]:
-        rows = self.window.sums("issue", [self._issue.pk], groups, ["traces"], by_hour)
-        return {tuple(row[:-1]): row[-1] for row in rows}
-
-    def _summed_by_hour(self, values: dict[int, str]) -> Hourly:
-        """`values` has one for each slice."""
-        sums: dict[str, dict[int, list[int]]] = defaultdict(dict)
-        for ms, part, hit, traces in self._slice_hours:
-            if own := sums[values[part]].get(ms):
-                own[0] += hit
-                own[1] += traces
-            else:
-                sums[values[part]][ms] = [hit, traces]
-        found: Hourly = defaultdict(dict)
-        for value, hours in sorted(sums.items()):
-            found[value] = dict(zip(hours, map(Rate._make, hours.values()), strict=True))
-        return found
+    def _hit_by_hour(self, column: str) -> list[tuple[int, Any, int]]:
+        return self.window.sums("issue", [self._issue.pk], ["start_ms", column], ["traces"], True)
 
     @cached_property
     def _hours(self) -> dict[int, Rate]:
-        return self._summed_by_hour(dict.fromkeys(self._catalogue.slices, ""))[""]
+        return self._traffic.summed(self._traffic.of)
 
-    def _facets(self, dimension: str) -> dict[int, Json]:
-        facets, tool = self._catalogue.facets(_FACET_DIMENSIONS[dimension][0]), self._issue.tool
-        return {pk: facet for pk, facet in facets.items() if facet.get("tool", tool) == tool}
-
-    def _facet_rates(self, dimension: str, by: str) -> dict[tuple[str, int], Rate]:
-        """For each of its values, and each hour or slice."""
-        facets, key, by_hour = (
-            self._facets(dimension),
-            _FACET_DIMENSIONS[dimension][1],
-            by == "start_ms",
-        )
-        traffic = Counter[tuple[int | str, int]]()
-        for pk, part, traces in self.window.sums(
-            "facet", facets, ["facet_id", by], ["traces"], by_hour
-        ):
-            traffic[facets[pk][key], part] += traces
-        hit = self._hit([dimension, by], by_hour)
+    @cached_property
+    def _facet_values(self) -> dict[int, tuple[str, Any]]:
+        """Each facet that counts its traffic, with its dimension and value."""
+        tool = self._issue.tool
+        by_metric = {metric: (name, key) for name, (metric, key) in _FACET_DIMENSIONS.items()}
         return {
-            (str(value), part): Rate(min(hit.get((value, part), 0), traces), traces)
-            for (value, part), traces in traffic.items()
+            pk: (name, facet[key])
+            for pk, facet in self._catalogue.facets(*by_metric).items()
+            if facet.get("tool", tool) == tool
+            for name, key in [by_metric[facet["metric"]]]
         }
+
+    def _facet_cells(self) -> dict[str, list[Cell]]:
+        traffic, hit = Counter[tuple[str, Any, int]](), Counter[tuple[str, Any, int]]()
+        values, slices = self._facet_values, self._catalogue.slices
+        for pk, part, traces in self.window.sums(
+            "facet", values, ["facet_id", "slice_id"], ["traces"]
+        ):
+            traffic[*values[pk], part] += traces
+        for part, *place, traces in self._hit_places:
+            for name, value in zip(_FACET_DIMENSIONS, place, strict=True):
+                hit[name, value, part] += traces
+        tables: dict[str, list[Cell]] = {name: [] for name in _FACET_DIMENSIONS}
+        for (name, value, part), traces in traffic.items():
+            rate = Rate(min(hit[name, value, part], traces), traces)
+            tables[name].append(Cell(slices[part], str(value), rate))
+        return tables
+
+    def _facet_hours(self, dimension: str) -> Hourly:
+        values = {
+            pk: value for pk, (name, value) in self._facet_values.items() if name == dimension
+        }
+        traffic = Counter[tuple[int, Any]]()
+        for pk, ms, traces in self.window.hourly(values):
+            traffic[ms, values[pk]] += traces
+        hit = {(ms, value): traces for ms, value, traces in self._hit_by_hour(dimension)}
+        found: Hourly = defaultdict(dict)
+        for (ms, value), traces in sorted(traffic.items()):
+            found[str(value)][ms] = Rate(min(hit.get((ms, value), 0), traces), traces)
+        return found
+
+    def _label_hours(self, dimension: str) -> Hourly:
+        parts = defaultdict(list)
+        for part in self._traffic.of:
+            parts[getattr(self._catalogue.slices[part], dimension)].append(part)
+        return {value: self._traffic.summed(own) for value, own in sorted(parts.items())}
 
     def _hourly(self, dimension: str) -> Hourly:
         if dimension not in self._hourly_by_dimension:
-            found: Hourly = defaultdict(dict)
-            if dimension in _FACET_DIMENSIONS:
-                for (value, ms), rate in self._facet_rates(dimension, "start_ms").items():
-                    found[value][ms] = rate
-            else:
-                slices = self._catalogue.slices.items()
-                found = self._summed_by_hour({pk: getattr(each, dimension) for pk, each in slices})
-            self._hourly_by_dimension[dimension] = found
+            read = self._facet_hours if dimension in _FACET_DIMENSIONS else self._label_hours
+            self._hourly_by_dimension[dimension] = read(dimension)
         return self._hourly_by_dimension[dimension]
 
     @property
@@ -216,21 +239,16 @@ class Investigation:
 
     @cached_property
     def suspects(self) -> list[Suspect]:
-        slices, hit, traffic = self._catalogue.slices, Counter[int](), Counter[int]()
-        for _, part, own, traces in self._slice_hours:
-            hit[part] += own
-            traffic[part] += traces
+        slices, traffic = self._catalogue.slices, self._traffic
+        rates = {part: Rate(sum(traffic.hit[part]), sum(of)) for part, of in traffic.of.items()}
         tables = {
             name: [
-                Cell(slices[part], getattr(slices[part], name), Rate(hit[part], traces))
-                for part, traces in traffic.items()
+                Cell(slices[part], getattr(slices[part], name), rate)
+                for part, rate in rates.items()
             ]
             for name in _LABEL_DIMENSIONS
         }
-        for name in _FACET_DIMENSIONS:
-            rates = self._facet_rates(name, "slice_id").items()
-            tables[name] = [Cell(slices[part], value, rate) for (value, part), rate in rates]
-        return self._present_first(name_suspects(tables, self._hourly))
+        return self._present_first(name_suspects(tables | self._facet_cells(), self._hourly))
 
     def _findings(self) -> QuerySet[Finding]:
         found = Finding.objects.filter(issue=self._issue, counted=True)
@@ -246,7 +264,7 @@ class Investigation:
         event = issue.events.filter(type="regressed").last()
         return self._findings().filter(trace=event.values["trace"]).first() if event else None
 
-    def last_hour_of(self, dimension: str, value: str) -> int:
+    def _last_hour_of(self, dimension: str, value: str) -> int:
         return max(self._hourly(dimension).get(value, ()), default=0)
 
     def value_in(self, finding: Finding, dimension: str) -> str:
@@ -261,7 +279,7 @@ class Investigation:
         live = [s for s in suspects if s.value == self.value_in(lead, s.dimension)]
         for each in suspects:
             if each not in live and each.dimension != "turn":
-                last_ms = self.last_hour_of(each.dimension, each.value)
+                last_ms = self._last_hour_of(each.dimension, each.value)
                 each.is_past = bool(self.reopener) or last_ms < lead.started_ms - DAY
         replaced = {each.dimension for each in live}.intersection(_VERSIONS)
         return sorted(
@@ -271,26 +289,26 @@ class Investigation:
 
 def _returns(hourly: Hourly) -> Iterator[tuple[str, int]]:
     """Each value and hour in which it ran again, after others had taken its place."""
-    traffic = Counter[int]()
+    traffic: dict[int, int] = defaultdict(int)
     for own in hourly.values():
-        for ms, rate in own.items():
-            traffic[ms] += rate.of
-    before, running = {}, 0
-    for ms in sorted(traffic):
-        before[ms], running = running, running + traffic[ms]
+        for ms, (_hit, traces) in own.items():
+            traffic[ms] += traces
+    in_order = sorted(traffic)
+    before = dict(
+        zip(in_order, accumulate(map(traffic.__getitem__, in_order), initial=0), strict=False)
+    )
 
-    def use(own: dict[int, Rate], hours: list[int]) -> Rate:
+    def is_unlikely(own: dict[int, Rate], hours: list[int], gap: int, limit: float) -> bool:
         meanwhile = before[hours[-1]] + traffic[hours[-1]] - before[hours[0]]
-        return Rate(sum(own[ms].of for ms in hours), meanwhile)
+        use = Rate(sum(own[ms].of for ms in hours), meanwhile)
+        return log_chance_of_as_many(use, Rate(0, gap)) < limit
 
     for value, own in hourly.items():
         hours = sorted(own)
         for n, (last, ms) in enumerate(pairwise(hours), 1):
-            gap = Rate(0, before[ms] - before[last] - traffic[last])
-            earlier, later = hours[max(0, n - _HOURS_OF_USE) : n], hours[n : n + _HOURS_OF_USE]
             if (
-                gap.of
-                and log_chance_of_as_many(use(own, earlier), gap) < _ABSENT_BEFORE
-                and log_chance_of_as_many(use(own, later), gap) < _ABSENT_AFTER
+                (gap := before[ms] - before[last] - traffic[last])
+                and is_unlikely(own, hours[max(0, n - _HOURS_OF_USE) : n], gap, _ABSENT_BEFORE)
+                and is_unlikely(own, hours[n : n + _HOURS_OF_USE], gap, _ABSENT_AFTER)
             ):
                 yield value, ms

@@ -15,8 +15,9 @@ from tracing.analysis.sentences import gettext_noop
 from tracing.clock import HOUR, now_ms
 from tracing.escalation import peak_of
 from tracing.fields import decoded
-from tracing.fixed_in import Dimension, FixedIn, fixed_in, meant, versions_run
+from tracing.fixed_in import Dimension, FixedIn, fixed_in, meant
 from tracing.models import Finding, Fingerprint, Issue, IssueEvent, Trace
+from tracing.selection import Catalogue
 from tracing.storage import bulk
 from tracing.storage.counters import Filed, Tally, move_expired_counts
 
@@ -74,7 +75,8 @@ def resolve(issues: Sequence[Issue], dimension: Dimension, typed: str, user: Use
     """In a version, if one is given: traces of older ones then do not reopen it."""
     for issue in _locked(issues):
         hit = Trace.objects.filter(findings__issue=issue)
-        version = dimension and meant(typed, versions_run(issue.project_id, issue.agent, dimension))
+        catalogue = Catalogue(issue.project_id)
+        version = dimension and meant(typed, catalogue.versions_run(issue.agent, dimension))
         if version and hit.filter(**{dimension: version}).exists():
             raise BadInputError(
                 gettext_noop(

@@ -11,7 +11,8 @@ from tracing.analysis import jsontext
 from tracing.analysis.jsontext import Json
 from tracing.analysis.metrics import METRICS, Labelled
 from tracing.clock import DAY, HOUR
-from tracing.models import SLICE_LABELS, Facet, Slice
+from tracing.models import SLICE_LABELS
+from tracing.storage import bulk
 from tracing.storage.counters import AMOUNT_COLUMNS
 
 END_OF_TIME = 2**62 // DAY * DAY
@@ -26,10 +27,17 @@ class Catalogue:
 
     @cached_property
     def slices(self) -> dict[int, Labelled]:
-        rows = Slice.objects.filter(project_id=self.project_id).values_list(
-            "id", *SLICE_LABELS, "first_ms"
-        )
-        return {pk: Labelled(*labels) for pk, *labels in rows}
+        columns = bulk.quoted(["id", *SLICE_LABELS, "first_ms"])
+        query = f"SELECT {columns} FROM tracing_slice WHERE project_id IN"
+        return {pk: Labelled(*labels) for pk, *labels in bulk.select(query, [self.project_id])}
+
+    def versions_run(self, agent: str | None, dimension: str) -> dict[str, int]:
+        """When each first ran, newest first. With None, of all agents."""
+        firsts: dict[str, int] = {}
+        for each in sorted(self.slices.values(), key=lambda each: each.first_ms):
+            if (version := getattr(each, dimension)) and agent in (None, each.agent):
+                firsts.setdefault(version, each.first_ms)
+        return dict(reversed(firsts.items()))
 
     @cached_property
     def first_ms(self) -> int:
@@ -40,8 +48,10 @@ class Catalogue:
         """Each has its `metric`, the values of that one's keys, and `first_ms`."""
         if missing := [metric for metric in metrics if metric not in self._facets]:
             self._facets |= {metric: {} for metric in missing}
-            rows = Facet.objects.filter(project_id=self.project_id, metric__in=missing)
-            for pk, name, first_ms in rows.values_list("id", "name", "first_ms"):
+            query = (
+                "SELECT id, name, first_ms FROM tracing_facet WHERE project_id = %s AND metric IN"
+            )
+            for pk, name, first_ms in bulk.select(query, missing, self.project_id):
                 metric, *values = jsontext.load_own(name)
                 keys = dict(zip(METRICS[metric].keys, values, strict=True))
                 self._facets[metric][pk] = keys | {"metric": metric, "first_ms": first_ms}
@@ -74,11 +84,18 @@ class Selection:
             if all(getattr(each, name) in values for name, values in self.labels.items())
         ]
 
-    def totals(self, *metrics: str, by_slice: bool = False) -> list[Json]:
-        """For each facet: its keys, `traces`, its amounts by name, and its `slice` if asked for."""
+    def totals(
+        self, *metrics: str, by_slice: bool = False, tools: Collection[str] = ()
+    ) -> list[Json]:
+        """For each facet: its keys, `traces`, its amounts by name, and its `slice` if asked for.
+
+        If `tools` are named, the facets of others are left out.
+        """
         facets, groups = self.catalogue.facets(*metrics), ["facet_id", *["slice_id"] * by_slice]
+        ids = [pk for pk, f in facets.items() if not tools or "tool" not in f or f["tool"] in tools]
+        amounts = AMOUNT_COLUMNS[: max(len(METRICS[metric].amounts) for metric in metrics)]
         found = []
-        for row in self.sums("facet", facets, groups, ["traces", *AMOUNT_COLUMNS]):
+        for row in self.sums("facet", ids, groups, ["traces", *amounts]):
             facet, sums = facets[row[0]], row[len(groups) :]
             names = ["traces", *METRICS[facet["metric"]].amounts]
             labels = {"slice": self.catalogue.slices[row[1]]} if by_slice else {}

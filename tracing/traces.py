@@ -57,7 +57,7 @@ def example_of(issue: models.Issue) -> models.Finding | None:
     newest = models.Finding.objects.filter(issue=issue, counted=True).order_by(
         "-started_ms", "-trace_id"
     )
-    return min(newest.defer("data")[:20], key=lambda each: each.recovered, default=None)
+    return min(newest[:20], key=lambda each: each.recovered, default=None)
 
 
 def decode_finding(data: str) -> Finding:

@@ -183,7 +183,7 @@ class ComparisonView(APIView):
         prompt = get_object_or_404(_prompts(request), pk=id)
         query, catalogue = checked(VersionPair, request.query_params), Catalogue(prompt.project_id)
         old, new = (
-            Side(each, catalogue)
+            Side(each.prompt.name, each.name, catalogue)
             for each in prompt.pair(query.get("old", ""), query.get("new", ""))
         )
         moved = what_moved(old, new)
@@ -193,7 +193,7 @@ class ComparisonView(APIView):
 
         sides = {
             name: {
-                "version": side.version.name,
+                "version": side.labels["prompt_version"],
                 "failed": rate_json(side.rate("outcome", outcome="failed")),
             }
             | {

@@ -65,7 +65,10 @@ class Library:
 
     def for_issue(self, issue: Issue, language: str) -> list[Playbook]:
         """The most specific first. There is always one."""
-        ids = [issue.pk, *Issue.objects.filter(merged_into=issue).values_list("id", flat=True)]
+        merged = (
+            Issue.objects.filter(merged_into=issue).values_list("id", flat=True) if self.own else []
+        )
+        ids = [issue.pk, *merged]
 
         def fit(playbook: Playbook) -> float:
             attached = {name: value for name in _WEIGHTS if (value := getattr(playbook, name))}

@@ -38,7 +38,7 @@ class _Counts:
     """The traces in each bucket of one period."""
 
     def __init__(self, scope: Scope, *metrics: str) -> None:
-        self._scope, facets = scope, scope.catalogue.facets("run", "outcome", *metrics)
+        self._scope, facets = scope, scope.catalogue.facets("run", *metrics)
         self.by_key: dict[str, dict[Any, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
         for pk, own in scope.by_bucket(facets).items():
             facet = facets[pk]
@@ -99,8 +99,25 @@ def overview(scope: Scope) -> Overview:
         ),
         compared(_("Cost"), now, before, lambda sums: cost.spent(sums, prices, "spend")),
     ]
-    counts, earlier = _Counts(scope, "duration"), _Counts(scope.previous)
+    counts, earlier = _Counts(scope, "outcome"), _Counts(scope.previous, "outcome")
     layers = now.by("outcome", "layer", outcome="failed").most_common()
+    by_layer = [
+        Series(layer_name(layer), f"--layer-{layer}", counts.failed(layer)) for layer, _n in layers
+    ]
+    marks = changes.markers(scope)
+    return Overview(
+        Board(stats, []),
+        now.traces,
+        charts.over_time(scope.period, by_layer, charts.PERCENT, marks, previous=earlier.failed()),
+        [
+            (layer, Figure(f"{n:,}", scope.link(outcome="failed", layer=layer), n))
+            for layer, n in layers
+        ],
+    )
+
+
+def trends(scope: Scope) -> Board:
+    counts, earlier = _Counts(scope, "duration"), _Counts(scope.previous)
     volume = [Series(_("Traces"), "--series-1", counts.volume())]
     panels = [
         Panel(_("Volume"), chart=charts.over_time(scope.period, volume, previous=earlier.volume())),
@@ -109,21 +126,9 @@ def overview(scope: Scope) -> Overview:
             _("These traces have no times."),
             chart=_latency(scope, counts.by_key["duration"]),
         ),
-        cost.over_time(scope, prices),
+        cost.over_time(scope, Prices(scope.catalogue.project_id)),
     ]
-    by_layer = [
-        Series(layer_name(layer), f"--layer-{layer}", counts.failed(layer)) for layer, _n in layers
-    ]
-    marks = changes.markers(scope)
-    return Overview(
-        Board(stats, panels),
-        now.traces,
-        charts.over_time(scope.period, by_layer, charts.PERCENT, marks, previous=earlier.failed()),
-        [
-            (layer, Figure(f"{n:,}", scope.link(outcome="failed", layer=layer), n))
-            for layer, n in layers
-        ],
-    )
+    return Board([], panels)
 
 
 def _rate(sums: Sums, outcome: str) -> Figure:

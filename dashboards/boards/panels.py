@@ -1,7 +1,7 @@
 """What a dashboard is made of, and the sums that they all need."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -75,9 +75,11 @@ class Board(NamedTuple):
 class Sums:
     """Some metrics' totals over one scope."""
 
-    def __init__(self, scope: Scope, *metrics: str, by_slice: bool = False) -> None:
+    def __init__(
+        self, scope: Scope, *metrics: str, by_slice: bool = False, tools: Collection[str] = ()
+    ) -> None:
         self.scope, self._rows = scope, defaultdict[str, list[Json]](list)
-        for row in scope.selection.totals("run", *metrics, by_slice=by_slice):
+        for row in scope.selection.totals("run", *metrics, by_slice=by_slice, tools=tools):
             labels = row["slice"]._asdict() if by_slice else {}
             self._rows[row["metric"]].append({f"slice_{k}": v for k, v in labels.items()} | row)
         self.traces = self.of("run")
@@ -135,11 +137,14 @@ class Sums:
         return Figure(duration(ms), self.scope.link(**filters), slower, ms)
 
 
-def both(scope: Scope, *metrics: str, by_slice: bool = False) -> tuple[Sums, Sums]:
+def both(
+    scope: Scope, *metrics: str, by_slice: bool = False, tools: Collection[str] = ()
+) -> tuple[Sums, Sums]:
     """This period's, and the previous one's."""
-    return Sums(scope, *metrics, by_slice=by_slice), Sums(
-        scope.previous, *metrics, by_slice=by_slice
+    now, before = (
+        Sums(each, *metrics, by_slice=by_slice, tools=tools) for each in (scope, scope.previous)
     )
+    return now, before
 
 
 def compared(

@@ -1,6 +1,7 @@
 """Names, numbers and times, written the same way on every page."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.html import escape, format_html, format_html_join
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy, ngettext_lazy
 
@@ -82,6 +83,11 @@ _PLOTLY_VERSION = version("plotly")
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
+    return _icon(name)
+
+
+@cache
+def _icon(name: str) -> SafeString:
     sprite = static("dashboards/icons.svg")
     return format_html(
         '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name
@@ -267,7 +273,7 @@ def _time(ms: int, text: str) -> SafeString:
 def sparkline(counts: list[int]) -> SafeString:
     peak = max(counts) or 1
     heights = ((n, max(24 * count // peak, 2) if count else 0.5) for n, count in enumerate(counts))
-    path = format_html_join("", "M{}.5 24v-{}", ((str(n), str(height)) for n, height in heights))
+    path = "".join(f"M{n}.5 24v-{height}" for n, height in heights)
     return format_html(
         '<svg class="spark" viewBox="0 0 {} 24" preserveAspectRatio="none" aria-hidden="true">'
         '<path d="{}"/></svg>',

@@ -27,6 +27,7 @@ from dashboards.views.base import cleaned, in_project, page, reporting, user_of
 from dashboards.views.cases import sets_of
 from tracing.analysis.formats import chat
 from tracing.analysis.formats.messages import read_all, read_item
+from tracing.selection import Catalogue
 from tracing.traces import decode_finding
 
 _MESSAGES_SHOWN = 60
@@ -87,7 +88,9 @@ def _fix(case: Case) -> dict[str, Any]:
     versions = {}
     if case.stage in (Stage.PASSED, Stage.WATCHING):
         likely = fixes.likely_version(Case.objects.filter(pk=case.pk), since)
-        versions = version_context(case.project_id, case.agent, likely if watched else None)
+        versions = version_context(
+            Catalogue(case.project_id), case.agent, likely if watched else None
+        )
         initial |= {likely.dimension: likely.version} if likely else {}
         initial |= {"days": watched.days} if watched else {}
     return {

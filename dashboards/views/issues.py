@@ -41,6 +41,7 @@ from tracing.models import Issue
 _ISSUES_PER_PAGE = 30
 _EVENTS_SHOWN = 50
 _SIMILAR_SHOWN = 4
+_CASES_SHOWN = 8
 _STATUSES = (Issue.Status.OPEN, Issue.Status.MUTED, Issue.Status.RESOLVED)
 _MUTES = {"mute": None, "mute_1": 1, "mute_24": 24, "mute_168": 168, "mute_escalating": None}
 
@@ -94,7 +95,7 @@ def issue_list(request: HttpRequest, project: Project) -> HttpResponse:
             for name, label, _column, options in menus
         ],
         members=members,
-        **version_context(project.pk, None),
+        **version_context(scope.catalogue, None),
         total=ranking.traces_in(scope),
         ranked=ranked[:_ISSUES_PER_PAGE],
         start=start,
@@ -110,16 +111,15 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         return redirect(
             f"{reverse('issue', args=[project.pk, issue.merged_into_id])}?{scope.query}"
         )
-    own = Issue.objects.filter(pk=issue.pk)
-    ranked, total = (
-        next(iter(ranking.ranked_issues(scope, own, 0, 1)), None),
-        ranking.traces_in(scope),
-    )
+    scope.catalogue.facets("run", "turn", "tool")  # in one query, for all that follows
+    ranked, total = ranking.figures_of(scope, issue), ranking.traces_in(scope)
     earlier = sum(
         row[1] for row in scope.previous.selection.sums("issue", [pk], ["issue_id"], ["traces"])
     )
     all_sets, view = list(sets_of(project)), IssueView(issue, scope)
     fixed_in = decoded(issue.fixed_in, FixedIn) if issue.fixed_in else None
+    cases = list(issue.cases.defer(*HEAVY).order_by("-id")[:_CASES_SHOWN])
+    likely = likely_version(issue.cases.all(), issue.regressed_ms) if cases else None
     return scoped_page(
         request,
         project,
@@ -131,14 +131,14 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         shown=playbook_view.for_issue(request, issue, view.found_suspects),
         similar=similar_cases(issue, _SIMILAR_SHOWN),
         detector=DETECTORS.get(issue.kind),
-        offered=fixed_in or likely_version(issue.cases.all(), issue.regressed_ms),
-        **version_context(project.pk, issue.agent, fixed_in),
+        offered=fixed_in or likely,
+        **version_context(scope.catalogue, issue.agent, fixed_in),
         ranked=ranked,
         share=percent(ranked.traces / total) if ranked and total else "",
         earlier=Figure(f"{earlier:,}", scope.previous.link(issue=pk), earlier),
         members=members_of(project).values_list("username", flat=True),
         events=issue.events.select_related("author").order_by("-id")[:_EVENTS_SHOWN],
-        cases=issue.cases.defer(*HEAVY).order_by("-id")[:8],
+        cases=cases,
         all_sets=all_sets,
         default_set=max(all_sets, key=lambda each: each.pk).name if all_sets else _("Regressions"),
     )

@@ -1,10 +1,12 @@
 from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 
 from accounts.access import visible_projects
 from accounts.first_start import DEMO_PROJECT
 from accounts.models import Project
 from dashboards import changes, ranking
 from dashboards.boards.overview import overview as overview_of
+from dashboards.boards.overview import trends as trends_of
 from dashboards.scope import Scope
 from dashboards.views.base import in_project, scoped_page
 from dashboards.views.boards import BOARD_TABS
@@ -41,3 +43,10 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         rising=rising,
         rising_since=rising_since,
     )
+
+
+@in_project
+def trends(request: HttpRequest, project: Project) -> HttpResponse:
+    """The overview's last charts. They read the most counters, so the rest does not wait."""
+    board = trends_of(Scope.of(request, project.pk))
+    return TemplateResponse(request, "components/panels.html", {"board": board, "thirds": True})

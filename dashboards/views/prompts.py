@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.db.models import Count, Prefetch
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.html import escape
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
@@ -12,6 +13,7 @@ from badcases import prompts
 from badcases.models import Case, Label, Stage
 from dashboards import diffs
 from dashboards.boards.panels import Board
+from dashboards.changes import effect_of
 from dashboards.forms.registry import LabelForm, VersionForm
 from dashboards.prompt_view import Comparison, growth_panels, labels_of, traffic_of
 from dashboards.scope import Scope
@@ -31,6 +33,7 @@ from tracing.analysis.jsontext import storable
 from tracing.analysis.limits import BadInputError
 from tracing.models import Prompt, PromptVersion
 from tracing.registry.comparison import LEAST_TRACES, growth_of, pile_of_patches, what_moved
+from tracing.selection import Catalogue
 
 _VERSIONS_PER_PAGE = 20
 _EVENTS_SHOWN = 30
@@ -127,13 +130,24 @@ def change_label(request: HttpRequest, project: Project, pk: int) -> HttpRespons
     return redirect("prompt", project.pk, prompt.pk)
 
 
+def _pair_or_404(request: HttpRequest, prompt: Prompt) -> tuple[PromptVersion, PromptVersion]:
+    try:
+        return prompt.pair(*(storable(request.GET.get(side, "")) for side in ("old", "new")))
+    except BadInputError:
+        raise Http404 from None
+
+
+@in_project
+def effect(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
+    prompt = _prompt_or_404(project, pk)
+    old, new = _pair_or_404(request, prompt)
+    return HttpResponse(escape(effect_of(Catalogue(project.pk), prompt.name, old.name, new.name)))
+
+
 @in_project
 def compare(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
     prompt = _prompt_or_404(project, pk)
-    try:
-        old, new = prompt.pair(*(storable(request.GET.get(side, "")) for side in ("old", "new")))
-    except BadInputError:
-        raise Http404 from None
+    old, new = _pair_or_404(request, prompt)
     comparison = Comparison(Scope.all_time(project.pk), old, new)
     moved = what_moved(*comparison.sides)
     rows = [(m, comparison.rates([m.old, m.new], issue=m.issue.pk)) for m in moved or ()]

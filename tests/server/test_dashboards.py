@@ -31,7 +31,7 @@ from tracing.models import Issue, Trace
 from tracing.reanalysis import reanalyse
 from tracing.storage import facets
 
-PAGES = ["", "/issues", *(f"/dashboards/{name}" for name in BOARDS)]
+PAGES = ["", "/trends", "/issues", *(f"/dashboards/{name}" for name in BOARDS)]
 
 
 def figures_in(page):
@@ -98,11 +98,12 @@ def test_every_figure_equals_its_list_after_late_spans_a_merge_and_reanalysis(
     assert checked > 60
     overview = browser.get(api.page(f"?{query}"))
     traces, failed = (stat.now for stat in overview.context["board"].stats[:2])
+    trends = html.unescape(re.findall(r'hx-get="([^"]*/trends[^"]*)"', overview.text)[0])
 
     def drawn(shape):
         return [
             sum(p[3] for each in f["data"] if each["type"] == shape for p in each["customdata"])
-            for f in figures_in(overview.text)[:2]
+            for f in figures_in(overview.text + browser.get(trends).text)[:2]
         ]
 
     assert drawn("bar") == [failed.traces, traces.traces]

@@ -232,6 +232,12 @@ def test_what_moved_names_what_came_and_went_but_not_an_outage(api, browser):
     }
     assert api.get(f"prompts/{pk}/comparison")["moved"] is None
     assert "Too little traffic to tell" in browser.get(api.page(f"/prompts/{pk}/compare")).text
+    asked = re.findall(r'hx-get="([^"]*/effect[^"]*)"', browser.get(api.page()).text)
+    effects = [browser.get(url.replace("&amp;", "&")).text for url in asked]
+    assert effects == [
+        "Too little traffic to tell.",
+        "1 issue went away or fell. 1 issue came or grew.",
+    ]
     page = browser.get(api.page(f"/prompts/{pk}/compare?old=v1&new=v2")).text
     links = re.findall(r'href="[^"]*/traces\?([^"]*)" data-traces="(\d+)"', page)
     assert len(links) > 10

@@ -1,22 +1,26 @@
 """What changed in a project's prompts and tools, and how often runs failed around that."""
 
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from tracing.analysis.statistics import Rate
 from tracing.clock import DAY, HOUR
-from tracing.models import PromptVersion, ToolChange
+from tracing.models import ToolChange
 from tracing.selection import Catalogue, Selection
+from tracing.storage import bulk
 
 _COMPARED_MS = 7 * DAY  # on each side of a tool's change
 
 
 class PromptChange(NamedTuple):
     at_ms: int
-    old: PromptVersion
-    new: PromptVersion
+    prompt_id: int
+    prompt: str
+    old: str
+    new: str
 
 
 class Stretch(NamedTuple):
@@ -25,20 +29,22 @@ class Stretch(NamedTuple):
     failed: Rate  # of the runs that called the tool
 
 
-def prompt_changes(project_id: int, since_ms: int, most: int) -> list[PromptChange]:
+def prompt_changes(project_id: int, since_ms: int) -> list[PromptChange]:
     """When a version first ran after another. The latest come first."""
-    ran = PromptVersion.objects.filter(prompt__project_id=project_id, first_ms__isnull=False)
-    changed = ran.filter(first_ms__gte=since_ms).values("prompt_id")
-    rows = ran.filter(prompt__in=changed).order_by("prompt_id", "first_ms", "id")
+    ran = bulk.select(
+        "SELECT v.first_ms, p.id, p.name, v.name, v.id FROM tracing_promptversion v "
+        "JOIN tracing_prompt p ON p.id = v.prompt_id WHERE v.first_ms IS NOT NULL AND EXISTS "
+        "(SELECT 1 FROM tracing_promptversion WHERE prompt_id = p.id AND first_ms >= %s) "
+        "AND p.project_id IN",
+        [project_id],
+        since_ms,
+    )
     found = [
-        (new[2] or 0, old[0], new[0])
-        for old, new in pairwise(rows.values_list("id", "prompt_id", "first_ms"))
-        if old[1] == new[1] and (new[2] or 0) >= since_ms
+        PromptChange(new[0], new[1], new[2], old[3], new[3])
+        for old, new in pairwise(sorted(ran, key=itemgetter(1, 0, 4)))
+        if old[1] == new[1] and new[0] >= since_ms
     ]
-    latest = sorted(found, reverse=True)[:most]
-    loaded = ran.select_related("prompt").defer("text", "template")
-    versions = loaded.in_bulk({pk for _, *pair in latest for pk in pair})
-    return [PromptChange(ms, versions[old], versions[new]) for ms, old, new in latest]
+    return sorted(found, reverse=True)
 
 
 def tool_changes(project_id: int) -> QuerySet[ToolChange]:

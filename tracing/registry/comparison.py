@@ -37,11 +37,8 @@ class Moved(NamedTuple):
 class Side:
     """All the traces that ran with one version."""
 
-    def __init__(self, version: PromptVersion, catalogue: Catalogue) -> None:
-        self.version, self.labels = (
-            version,
-            {"prompt_name": version.prompt.name, "prompt_version": version.name},
-        )
+    def __init__(self, prompt: str, version: str, catalogue: Catalogue) -> None:
+        self.labels = {"prompt_name": prompt, "prompt_version": version}
         self.selection = Selection(
             catalogue, labels={name: [value] for name, value in self.labels.items()}
         )

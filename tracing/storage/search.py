@@ -1,6 +1,6 @@
 """The full-text index: FTS5 on SQLite, a GIN index on PostgreSQL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from django.db import connection
 from django.db.models.expressions import RawSQL
@@ -37,12 +37,9 @@ def add(entries: Sequence[tuple[int, tuple[str, str | bytes]]]) -> None:
 
 def remove(trace_ids: Sequence[int]) -> None:
     if not bulk.on_postgresql():
-        rows = bulk.select(
-            "SELECT trace_id, terms FROM tracing_searchterms WHERE trace_id IN", trace_ids
-        )
         bulk.run_many(
             "INSERT INTO tracing_search (tracing_search, rowid, terms) VALUES ('delete', %s, %s)",
-            [(pk, decompress(stored).decode()) for pk, stored in rows],
+            _stored(trace_ids),
         )
     bulk.delete(SearchTerms, "trace_id", trace_ids)
 
@@ -64,7 +61,7 @@ def purge(is_start: bool) -> bool:
 def entries() -> Iterator[tuple[int, str]]:
     """Each trace's terms, in the form that `encode` takes on either database."""
     for pk, stored in SearchTerms.objects.order_by("pk").values_list().iterator(100):
-        yield pk, stored if bulk.on_postgresql() else decompress(stored).decode()
+        yield pk, _decode(stored)
 
 
 def clear() -> None:
@@ -98,9 +95,16 @@ def ids_matching(terms: Sequence[str], few: int) -> RawSQL | list[int]:
     return ids if len(ids) <= few else found
 
 
-def among(term: str, trace_ids: Sequence[int]) -> set[int]:
-    """Those of a few traces that have the term."""
-    found = matching([term])
-    # With the plus, FTS5 reads the term's list once, instead of seeking in it for each id.
-    column = "trace_id" if bulk.on_postgresql() else "+rowid"
-    return {pk for (pk,) in bulk.select(f"{found.sql} AND {column} IN", trace_ids, *found.params)}
+def among(terms: Sequence[str], trace_ids: Iterable[int]) -> list[set[int]]:
+    """For each term, those of a few traces that have it."""
+    texts = [(pk, f" {own} ") for pk, own in _stored(trace_ids)]
+    return [{pk for pk, text in texts if f" {term} " in text} for term in terms]
+
+
+def _stored(trace_ids: Iterable[int]) -> list[tuple[int, str]]:
+    query = "SELECT trace_id, terms FROM tracing_searchterms WHERE trace_id IN"
+    return [(pk, _decode(stored)) for pk, stored in bulk.select(query, trace_ids)]
+
+
+def _decode(stored: str | bytes) -> str:
+    return stored if isinstance(stored, str) else decompress(stored).decode()

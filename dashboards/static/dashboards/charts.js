@@ -74,7 +74,7 @@ function tableOf(element) {
   return table;
 }
 
-for (const element of document.querySelectorAll("[data-figure]")) {
+function show(element) {
   const details = element.parentElement.querySelector("details");
   details.addEventListener("toggle", () => details.append(tableOf(element)), { once: true });
   draw(element).then(
@@ -84,3 +84,5 @@ for (const element of document.querySelectorAll("[data-figure]")) {
   document.addEventListener("themechange", () => draw(element));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(element));
 }
+
+document.addEventListener("htmx:load", ({ target }) => target.querySelectorAll("[data-figure]").forEach(show));
