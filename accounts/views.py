@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse, reverse_lazy
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.utils.translation import ngettext_lazy
+from django.utils.translation import gettext_lazy, ngettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
@@ -23,6 +23,13 @@ ngettext_lazy(
     "This password is too short. It must contain at least %d character.",
     "This password is too short. It must contain at least %d characters.",
 )
+
+_PROVIDER_FAILURES = {
+    "access_denied": gettext_lazy("You cancelled it, or your provider did not let you in."),
+    "account_disabled": gettext_lazy("Your account on this server is disabled."),
+    "mismatching_state": gettext_lazy("The sign-in has expired, or began in another browser."),
+    "provider_unreachable": gettext_lazy("This server could not reach your provider."),
+}
 
 
 def _audit_sign_in(request: HttpRequest, user: User | None, action: str, **values: str) -> None:
@@ -65,6 +72,11 @@ class PasswordView(views.PasswordChangeView):
         return response
 
 
+def _provider_failed(request: HttpRequest, error: oidc.ProviderError, status: int) -> HttpResponse:
+    context = {"code": error, "reason": _PROVIDER_FAILURES.get(str(error))}
+    return render(request, "accounts/provider_failed.html", context, status=status)
+
+
 @login_not_required
 @never_cache
 def sign_in_at_provider(request: HttpRequest) -> HttpResponse:
@@ -75,7 +87,7 @@ def sign_in_at_provider(request: HttpRequest) -> HttpResponse:
     try:
         return oidc.redirect_to_provider(request, urljoin(server, reverse("oidc-callback")))
     except oidc.ProviderError as error:
-        return render(request, "accounts/provider_failed.html", {"code": error}, status=502)
+        return _provider_failed(request, error, status=502)
 
 
 @login_not_required
@@ -89,7 +101,7 @@ def return_from_provider(request: HttpRequest) -> HttpResponse:
     except oidc.ProviderError as error:
         if wanted is not None:  # a stray request is no sign-in
             _audit_sign_in(request, None, "sign_in_failed", method="oidc", reason=str(error))
-        return render(request, "accounts/provider_failed.html", {"code": error}, status=400)
+        return _provider_failed(request, error, status=400)
     login(request, user)
     _audit_sign_in(request, user, "signed_in", method="oidc")
     is_local = url_has_allowed_host_and_scheme(wanted, None) and wanted.startswith("/")

@@ -144,4 +144,5 @@ def test_a_refusal_or_an_outage_of_the_provider_is_named(provider, client):
     assert "access_denied" in client.get("/oidc/callback?error=access_denied").text
     provider.shutdown()
     provider.server_close()
-    assert "provider_unreachable" in client.get("/oidc/sign-in").text
+    page = client.get("/oidc/sign-in").text
+    assert ("provider_unreachable" in page, "could not reach your provider" in page) == (True, True)
