@@ -14,6 +14,7 @@ from badcases import fixes, jobs, sets
 from badcases.downloads import junit_download
 from badcases.endpoints import endpoints_of, left_today
 from badcases.models import Case, Endpoint, Job, RegressionSet
+from badcases.replay import case as replayed
 from badcases.replay import estimate
 from badcases.replay.attempt import Attempt
 from badcases.replay.candidate import Candidate
@@ -142,10 +143,14 @@ def run_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         new_kinds=sorted({kind for each in results for kind in each.new_kinds}),
         cost=report and cost_of_attempt(report.scores),
         baseline_cost=report and cost_of_attempt(report.baseline_scores),
-        tried=[]
-        if report or run.is_active
-        else run.attempts.values_list("case_key", flat=True).distinct(),
+        tried=[] if report or run.is_active else _cases_tried(run),
     )
+
+
+def _cases_tried(run: Job) -> list[replayed.Case]:
+    keys = set(run.attempts.values_list("case_key", flat=True).distinct())
+    cases = sets.cases_in(run.version) if run.version and keys else []
+    return [each for each in cases if each.key in keys]
 
 
 @in_project

@@ -135,13 +135,22 @@ def test_running_again_keeps_a_setting_that_was_taken_away(api, model, browser, 
     assert (form.initial["settings"], form.initial["seed"]) == ({"temperature": None}, 3)
 
 
+def test_a_cancelled_run_names_the_cases_that_it_came_to(api, browser, set_id):
+    path = f"runs/{api.post(f'/api/v1/sets/{set_id}/runs', {'agent': 'mine'}).json()['id']}"
+    task = api.post(f"/api/v1/{path}/attempts", {"results": []}).json()["tasks"][0]
+    result = {"key": task["key"], "result": {"answer": "Soon."}}
+    api.post(f"/api/v1/{path}/attempts", {"results": [result]})
+    api.post(f"/api/v1/{path}/cancel", {})
+    assert browser.get(api.page(f"/{path}")).text.count(">When is loan L-") == 1
+
+
 def test_tokens_that_an_agent_did_not_report_are_not_shown_as_none_used(api, browser):
     pk = api.set_of("s", api.case_of(library.good()))
     path = f"runs/{api.post(f'/api/v1/sets/{pk}/runs', {'agent': 'mine'}).json()['id']}"
     results = []
     while tasks := api.post(f"/api/v1/{path}/attempts", {"results": results}).json()["tasks"]:
         results = [{"key": task["key"], "result": {"answer": "Soon."}} for task in tasks]
-    assert "Tokens an attempt</span><b>–</b>" in browser.get(api.page(f"/{path}")).text
+    assert "Tokens per attempt</span><b>–</b>" in browser.get(api.page(f"/{path}")).text
 
 
 @pytest.fixture
