@@ -45,7 +45,7 @@ class MinimiseForm(_JobForm):
 
 class TriesForm(_JobForm):
     prompt = TextArea(label=_("System prompt"), rows=9, required=True, max_length=MAX_PROMPT_LENGTH)
-    tries = forms.IntegerField(label=_("Tries"), initial=3, min_value=1, max_value=MOST_TRIES)
+    tries = forms.IntegerField(label=_("Attempts"), initial=3, min_value=1, max_value=MOST_TRIES)
 
 
 class RunForm(_JobForm):

@@ -85,6 +85,7 @@ def _tries(request: HttpRequest, project: Project, whole: Case, **context: Any) 
         asked=read_all(whole.request["messages"][asked : asked + 1]),
         observed=read_all(whole.observed),
         attempts=[(attempt, read_all(attempt.messages)) for attempt in attempts],
+        opened=next((n for n, attempt in enumerate(attempts) if not attempt.passed), 0),
         passed=sum(attempt.passed for attempt in attempts),
         **context,
     )

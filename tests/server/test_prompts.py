@@ -259,6 +259,7 @@ def test_any_model_step_can_be_tried_with_another_prompt(api, browser, model):
         work_on_jobs(threading.Event())
         original, tried = browser.get(result).text.split('id="tried"')
         assert f"{passed} of 3 passed" in tried
+        assert tried.count('<details class="call" open>') == 1
         assert "Invalid arguments" in original
         assert ("Invalid arguments" in tried) == (not passed)
     assert api.get("status")["traces"] == 1
