@@ -82,6 +82,7 @@ def await_first_trace(request: HttpRequest, project: Project) -> HttpResponse:
 
 
 def _settings_page(request: HttpRequest, project: Project, secret: str = "") -> HttpResponse:
+    status = status_of(project.pk)
     return page(
         request,
         project,
@@ -89,7 +90,8 @@ def _settings_page(request: HttpRequest, project: Project, secret: str = "") -> 
         "dashboards/settings.html",
         keys=project.keys.order_by("-id"),
         scopes=Scope.choices,
-        status=status_of(project.pk),
+        status=status,
+        waiting=status.pending - status.set_aside,
         set_aside=inbox.set_aside(project.pk).order_by("id")[:50],
         **_setup(request, project, secret),
     )

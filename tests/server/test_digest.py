@@ -198,6 +198,7 @@ def test_a_poisoned_row_is_set_aside_shown_and_replayed(api, browser, monkeypatc
             api.post("/api/v1/traces", bad_loan_id(id=name))
         worker.work_until_idle()
     assert (sorted(api.found()), api.get("status")["set_aside"]) == (["after", "before"], 1)
+    assert "Waiting for analysis: 0." in browser.get(api.page("/settings")).text
     assert "could not be processed" in browser.get(api.page()).text
     assert "ZeroDivisionError" in browser.get(api.page("/settings")).text
     browser.post(api.page("/replay"))
