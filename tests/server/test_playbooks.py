@@ -265,6 +265,13 @@ def test_a_files_slug_and_language(name, text, key):
     assert (found.slug, found.language) == key
 
 
+def test_a_file_copied_from_a_web_page_keeps_its_keys_and_steps():
+    text = "---\ntool: get_loan\nsymptoms:\n  - no loan\n---\n- [ ] Ring the desk."
+    found = read_file("a.md", io.BytesIO(text.replace(" ", "\xa0").encode()))
+    assert (found.tool, found.symptoms) == ("get_loan", ("no loan",))
+    assert found.first_step({}) == "Ring the desk."
+
+
 def test_a_deleted_playbook_is_restored_and_an_unknown_edit_deletes_nothing(api, browser, issue):
     upload(api, browser, OWN.encode())
     url, edit = api.page("/playbooks/loans/restore?lang=zh"), PlaybookEdit.objects.get().pk
