@@ -43,7 +43,7 @@ def read_set(document: Any) -> SetFile:
         raise BadInputError(
             gettext_noop('this is not an exported regression set: it has no "set_format"')
         )
-    if document["set_format"] != 1:
+    if isinstance(document["set_format"], int) and document["set_format"] > 1:
         raise BadInputError(gettext_noop("this set is in a format that needs a newer Misstep"))
     if len(as_list(document.get("cases"))) > MOST_CASES:
         raise BadInputError(TOO_MANY_CASES)

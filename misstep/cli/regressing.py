@@ -43,7 +43,9 @@ from tracing.analysis.trace import Trace
 from tracing.analysis.validation import checked
 from tracing.analysis.wire.documents import parse_body, parse_text
 
-_MARK_OF_A_SET = re.compile(rb'"set_format"\s*:\s*\d')  # a tool may have that name too
+# A tool or an argument may have that name too, but not as a file's first key.
+_MARK_OF_A_SET = re.compile(rb'"set_format"\s*:\s*\d')
+_START_OF_A_SET = re.compile(rb'\W*\{\s*"set_format"')
 _EXIT_CODES = {"passed": 0, "failed": 1, "could_not_run": 2}
 
 
@@ -163,7 +165,9 @@ def _run_here(options: Options, candidate: Candidate) -> Report | None:
 def _read_cases(path: Path) -> tuple[SetFile, str]:
     """With what keeps a pass from counting, if any of the file was left out."""
     with path.open("rb") as stream:
-        is_set = any(_MARK_OF_A_SET.search(line.replace(b"\0", b"")) for line in stream)
+        is_set = _START_OF_A_SET.match(stream.peek().replace(b"\0", b"")) or any(
+            _MARK_OF_A_SET.search(line.replace(b"\0", b"")) for line in stream
+        )
     if is_set:
         return read_file(path, lambda body: read_set(parse_body(body))), ""
     reader, unusable = FileReader([path], Masker()), []

@@ -146,6 +146,13 @@ def test_traces_with_a_tool_named_set_format_are_no_set(misstep, model, tmp_path
     assert misstep("regress", "sheet.json", "--model-url", model.url).returncode == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_set_with_a_slip_in_its_format_is_still_a_set(misstep, model, tmp_path, encoding):
+    (tmp_path / "set.json").write_text('{\n"set_format": "1", "cases": []}', encoding)
+    result = misstep("regress", "set.json", "--model-url", model.url)
+    assert (result.returncode, "got `str` - at `$.set_format`" in result.stderr) == (2, True)
+
+
 def test_a_report_file_has_its_reasons_as_english_text(misstep, model, tmp_path):
     misstep("regress", "runs.jsonl", "--model-url", model.url, "--report", "report.json")
     reasons = [

@@ -84,6 +84,7 @@ def test_a_set_file_reads_back_whole_and_one_edit_is_one_line_of_diff():
         (b'"no_failure"', b'"no_faliure"', r"cases\[0\].expectations\[2\].type"),
         (b'"title"', b'"titel"', "unknown field `titel`"),
         (b'"set_format": 1', b'"set_format": 2', "newer Misstep"),
+        (b'"set_format": 1', b'"set_format": "1"', r"got `str` - at `\$.set_format`"),
         (b'"role": "user"', b'"role": "usr"', "role must be"),
     ],
 )
