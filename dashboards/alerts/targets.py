@@ -35,6 +35,9 @@ _OPTIONS: dict[str, Any] = {"asset": _ASSET, "cto": 4, "rto": 6, "overflow": "tr
 _INERT = str.maketrans("<>", "‹›")
 _WECOM_BYTES = 2048
 _ANSWERED = gettext_noop("It answered %(status)s.")
+_UNREACHABLE = gettext_noop("It could not be reached. Check its address and port.")
+_REFUSED = gettext_noop("%(name)s refused it, with the code %(code)s.")
+_NO_BOT = gettext_noop("What answered is not a %(name)s bot.")
 _NOTIFY_TYPES = {
     "alert": NotifyType.FAILURE,
     "recovery": NotifyType.SUCCESS,
@@ -97,6 +100,18 @@ def send(channel: Channel, target: Target, message: Message, delivery_key: str) 
 
 def _problem_in(reasons: str) -> Text:
     """Apprise gives its reasons only as English lines of its log."""
+    if code := re.search(r"DingTalk refused .*?error=(-?\d{1,20}|None)", reasons):
+        name = gettext_noop("DingTalk")
+        if code[1] == "None":
+            return sentence(_NO_BOT, name=name)
+        return sentence(_REFUSED, name=name, code=code[1])
+    if "Connection error while submitting email" in reasons:  # a refused password too
+        return gettext_noop(
+            "The mail server could not be reached, or refused it. "
+            "Check the server, port, encryption, user name, password and addresses."
+        )
+    if "A Connection error" in reasons:
+        return _UNREACHABLE
     if status := re.search(r"error=(\d{3})\b", reasons):
         return sentence(_ANSWERED, status=status[1])
     if not reasons:
@@ -138,7 +153,7 @@ class _Posted(NotifyBase):
         except requests.exceptions.SSLError:
             self.problem = gettext_noop("No TLS connection could be made. Check its certificate.")
         except requests.RequestException:
-            self.problem = gettext_noop("It could not be reached. Check its address and port.")
+            self.problem = _UNREACHABLE
         return None
 
     def post_to_bot(self, payload: jsontext.Json, service: str, *code_keys: str) -> bool:
@@ -147,15 +162,9 @@ class _Posted(NotifyBase):
         said = jsontext.as_object((answer or b"").decode(errors="replace"))
         code = jsontext.first(said, *code_keys)
         if code:
-            self.problem = sentence(
-                gettext_noop("%(name)s refused it, with the code %(code)s."),
-                name=service,
-                code=str(code)[:20],
-            )
+            self.problem = sentence(_REFUSED, name=service, code=str(code)[:20])
         elif answer is not None and code is None:
-            self.problem = sentence(
-                gettext_noop("What answered is not a %(name)s bot."), name=service
-            )
+            self.problem = sentence(_NO_BOT, name=service)
         return bool(code == 0)
 
 

@@ -4,6 +4,7 @@ import email.policy
 import hmac
 import json
 import re
+import socket
 import time
 from urllib.parse import parse_qs, urlsplit
 
@@ -304,6 +305,34 @@ def test_each_chat_gets_inert_text_at_its_own_address(api, root, receiver, wait,
         assert "The test failed" in root.post(test, follow=True).text
     assert "was accepted" in root.post(test, follow=True).text
     assert len(receiver.received) == 7
+
+
+def said_of_a_test_in_chinese(api, root):
+    test = api.page(f"/alerts/channels/{Channel.objects.get().pk}/test")
+    return root.post(test, follow=True, headers={"Accept-Language": "zh-CN"}).text
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(b'{"errcode": 310000}', "钉钉拒绝了这条消息，错误码 310000"), (b"<html>", "不是钉钉机器人")],
+)
+def test_dingtalks_refusal_is_in_the_readers_language(api, root, receiver, answer, said):
+    add_channel(api, root, "dingtalk", url=receiver.url)
+    receiver.answers.append((200, answer))
+    assert said in said_of_a_test_in_chinese(api, root)
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("dingtalk", "无法连接，请检查地址"), ("email", "无法连接邮件服务器")]
+)
+def test_a_failed_connection_is_in_the_readers_language(api, root, kind, said):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        host, port = deaf.getsockname()
+        mail = {"server": host, "port": port, "security": "insecure", "secret": ""}
+        mail |= {"sender": "a@example.com", "recipients": "b@example.com"}
+        add_channel(api, root, kind, url=f"http://{host}:{port}/", **mail)
+        assert said in said_of_a_test_in_chinese(api, root)
 
 
 def test_pagerduty_resolves_what_it_triggered(api, root, receiver, wait, monkeypatch):

@@ -35,8 +35,15 @@ def set_file(**case):
         ("/tools/import", json.dumps({"name": "a" * 999}).encode(), "一个项目最多 2,000 个工具"),
         ("/tools/import", '[{"name"："a"}]'.encode(), "第 1 行：JSON 在第 9 列有误：“：”是全角"),
         ("/sets/import", b'{"set_format": 1', "JSON 不完整"),
+        ("/import-playbooks", b"---\nslug: a b\n---\nText", "应为匹配正则"),
+        ("/import-playbooks", b"---\nissue: -1\n---\nText", "应为 &gt;= 0 的 `int`"),
+        ("/tools/import", b'{name: "a"}', "第 2 列有误：键名要加双引号"),
+        ("/tools/import", b'{"name": "a" "b": 1}', "缺少逗号"),
+        ("/tools/import", b'{"name": "a\nb"}', "不能直接换行"),
+        ("/tools/import", rb'{"name": "\d"}', "反斜杠要写两次"),
+        ("/tools/import", b"[" * 500 + b"]" * 500, "嵌套超过了"),
     ],
-    ids=range(10),
+    ids=range(17),
 )
 def test_what_is_wrong_with_a_file(api, reader, path, content, said):
     field = "files" if "playbooks" in path else "file"

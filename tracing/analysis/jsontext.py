@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tracing.analysis.limits import MAX_NESTING, BadInputError
-from tracing.analysis.sentences import gettext_noop
+from tracing.analysis.sentences import gettext_noop, sentence
 
 TYPE_NAMES = {
     dict: gettext_noop("an object"),
@@ -29,7 +29,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _STRING_OR_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]+|[\]}]+', re.DOTALL)
 _KEPT_NESTING = MAX_NESTING + 16  # what is cut here is still too deep, counted from its span
-_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_TOO_DEEP = sentence(
+    gettext_noop("nested deeper than the limit of %(most)s levels"), most=MAX_NESTING
+)
 
 
 def storable(text: str) -> str:

@@ -16,6 +16,8 @@ _USUAL_SLIPS = (
     gettext_noop("Object contains unknown field `%(field)s`"),
     gettext_noop("Expected `%(expected)s`, got `%(found)s`"),
     gettext_noop("Expected `%(expected)s` of length %(limit)s"),
+    gettext_noop("Expected `%(expected)s` matching regex %(pattern)s"),
+    gettext_noop("Expected `%(expected)s` %(limit)s"),  # last of these, as it fits them all
     gettext_noop("Invalid enum value %(value)s"),
     gettext_noop("Invalid value %(value)s"),
 )

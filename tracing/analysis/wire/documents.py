@@ -18,6 +18,18 @@ from tracing.analysis.wire.batch import Batch
 T = TypeVar("T")
 
 _NOT_UTF8 = gettext_noop("the text is not UTF-8")
+# The parser gives only English. These are its words; any others stay English.
+_PARSER_SLIPS = (
+    gettext_noop("Expecting value"),
+    gettext_noop("Expecting property name enclosed in double quotes"),
+    gettext_noop("Expecting ',' delimiter"),
+    gettext_noop("Expecting ':' delimiter"),
+    gettext_noop("Unterminated string starting"),
+    gettext_noop("Invalid control character"),
+    gettext_noop("Invalid \\escape"),
+    gettext_noop("Invalid \\uXXXX escape"),
+    gettext_noop("Extra data"),
+)
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 
 
@@ -156,12 +168,13 @@ def _explain(error: ValueError) -> Text:
         return gettext_noop("not valid JSON: a Markdown fence is not allowed")
     if text.startswith(("#", "//"), position):
         return gettext_noop("not valid JSON: a comment is not allowed")
-    values: dict[str, str | int] = {"column": error.colno, "mark": text[position]}
+    values: dict[str, Text | int] = {"column": error.colno, "mark": text[position]}
     if text[position] in "“”‘’，：｛｝【】":
         said = gettext_noop("not valid JSON at column %(column)s: %(mark)s is full-width or curly")
     elif text[:position].rstrip().endswith(",") and text[position] in "]}":
         said = gettext_noop("not valid JSON at column %(column)s: a comma comes before %(mark)s")
     else:
         said = gettext_noop("not valid JSON at column %(column)s: %(detail)s")
-        values["detail"] = error.msg.removesuffix(" at")
+        detail = error.msg.removesuffix(" at")
+        values["detail"] = sentence(detail) if detail in _PARSER_SLIPS else detail
     return sentence(said, **values)
