@@ -32,6 +32,7 @@ from bench.varied_text import varied_prose
 Bodies = list[tuple[bytes, int]]
 
 _CONNECTIONS = 4
+_POLL_SECONDS = 0.1  # asking takes from the same cores
 
 
 def send_one(server: Server, body: bytes, headers: dict[str, str]) -> None:
@@ -49,7 +50,7 @@ def send(server: Server, bodies: Bodies, headers: dict[str, str]) -> None:
 def spans_a_second(server: Misstep, key: dict[str, str], bodies: Bodies) -> float:
     before, started = server.settle(key)["spans"], time.perf_counter()
     send(server, bodies, key)
-    spans = server.settle(key, seconds=3600)["spans"] - before
+    spans = server.settle(key, 3600, _POLL_SECONDS)["spans"] - before
     seconds = time.perf_counter() - started
     if spans != sum(count for _, count in bodies):
         raise RuntimeError(f"Misstep stored {spans} spans, which is not what was sent")

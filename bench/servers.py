@@ -34,12 +34,12 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def wait_for(check: Callable[[], T], seconds: float = 60) -> T:
+def wait_for(check: Callable[[], T], seconds: float = 60, pause: float = 0.03) -> T:
     deadline = time.monotonic() + seconds
     while not (result := check()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still waiting after {seconds} s")
-        time.sleep(0.03)
+        time.sleep(pause)
     return result
 
 
@@ -137,9 +137,9 @@ class Misstep(Server):
             raise RuntimeError(f"GET {path}: {status} {body!r}")
         return json.loads(body)
 
-    def settle(self, key: dict[str, str], seconds: float = 60) -> Any:
+    def settle(self, key: dict[str, str], seconds: float = 60, pause: float = 0.03) -> Any:
         """The status, once nothing is pending."""
-        wait_for(lambda: self.get("/api/v1/status", key)["pending"] == 0, seconds)
+        wait_for(lambda: self.get("/api/v1/status", key)["pending"] == 0, seconds, pause)
         return self.get("/api/v1/status", key)
 
 

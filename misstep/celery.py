@@ -56,7 +56,7 @@ app.add_defaults(
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,
         "worker_redirect_stdouts": False,
-        "beat_scheduler": "celery.beat:Scheduler",
+        "beat_scheduler": "misstep.scheduler:Scheduler",
         "task_routes": {
             f"{app}.tasks.*": {"queue": "models"} for app in ("badcases", "dashboards")
         },

@@ -79,7 +79,7 @@ def find_traces(catalogue: Catalogue, wanted: TraceFilter) -> QuerySet[models.Tr
     if query := wanted.q.strip():
         terms = query_terms(query)[:_MOST_TERMS]
         by_id = traces.filter(external_id=query)
-        traces = traces.filter(id__in=search.ids_matching(terms, _FEW_TRACES)) if terms else by_id
+        traces = traces.filter(search.having(terms, _FEW_TRACES)) if terms else by_id
     return _as_counted(traces, catalogue, wanted)
 
 

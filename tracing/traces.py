@@ -1,10 +1,11 @@
 """Open traces, and say how many there are."""
 
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Q, Sum
+from django.db import connection, connections
 
 from tracing import models
 from tracing.analysis.findings import Finding, Verdict
@@ -12,9 +13,9 @@ from tracing.analysis.formats import transcript
 from tracing.analysis.formats.reader import read_trace
 from tracing.analysis.spans import Span
 from tracing.analysis.trace import Step, Trace
-from tracing.data_policy import policy_of
 from tracing.selection import Catalogue, Selection
 from tracing.storage import chunks
+from tracing.storage.router import inbox_alias
 
 _FINDING = msgspec.json.Decoder(Finding)
 
@@ -72,18 +73,28 @@ def _read(trace_id: int, revision: int, received_ms: int) -> tuple[list[Span], T
 
 
 def status_of(project_id: int) -> Status:
+    """In plain SQL, since clients ask again and again while they wait for a backlog."""
     # In the order that work moves, so that nothing in transit is missed.
-    inbox = models.InboxRow.objects.filter(project_id=project_id).aggregate(
-        spans=Sum("span_count", default=0),
-        aside=Sum("span_count", default=0, filter=Q(set_aside=True)),
-    )
-    waiting = models.Trace.objects.filter(due_ms__isnull=False).values_list("project_id", flat=True)
-    unanalysed = sum(owner == project_id for owner in waiting)
+    with connections[inbox_alias()].cursor() as cursor:
+        cursor.execute(
+            "SELECT set_aside, SUM(span_count) FROM tracing_inboxrow WHERE project_id = %s "
+            "GROUP BY set_aside",
+            [project_id],
+        )
+        waiting = Counter(dict(cursor.fetchall()))
+    with connection.cursor() as cursor:
+        # With a plain comparison, the database might go by the index of all the project's traces.
+        cursor.execute(
+            "SELECT (SELECT COUNT(*) FROM tracing_trace "
+            "WHERE due_ms IS NOT NULL AND project_id + 0 = %s), "
+            "MAX(expired_traces), MAX(expired_spans) FROM tracing_datapolicy WHERE project_id = %s",
+            [project_id, project_id],
+        )
+        unanalysed, expired_traces, expired_spans = cursor.fetchone()
     stored = next(iter(Selection(Catalogue(project_id)).totals("run")), {})
-    policy = policy_of(project_id)
     return Status(
-        stored.get("traces", 0) - policy.expired_traces,
-        stored.get("spans", 0) - policy.expired_spans,
-        inbox["spans"] + unanalysed,
-        inbox["aside"],
+        stored.get("traces", 0) - (expired_traces or 0),
+        stored.get("spans", 0) - (expired_spans or 0),
+        waiting.total() + unanalysed,
+        waiting[True],
     )

@@ -13,7 +13,7 @@ from tracing.digest.commit import commit
 from tracing.digest.prepare import prepare
 from tracing.ingest import inbox
 from tracing.models import Trace
-from tracing.storage import rows
+from tracing.storage import rows, search
 from tracing.storage.bulk import lock_project, slices
 
 _TRACES_PER_COMMIT = 500
@@ -65,6 +65,7 @@ def digest_next() -> bool:
         inbox.drop(leased)
         spans, ms = sum(row.span_count for row in leased), (time.perf_counter() - started) * 1000
         log.info("digested", requests=len(leased), spans=spans, ms=round(ms, 1))
+        search.merge_if_due()
     return True
 
 

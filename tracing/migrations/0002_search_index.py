@@ -8,7 +8,8 @@ _CREATE = {
     # The function is only there to have a cost. Or the planner splits every row's terms.
     "postgresql": "CREATE FUNCTION tracing_words(text) RETURNS text[] IMMUTABLE PARALLEL SAFE "
     "COST 500 LANGUAGE plpgsql AS $$BEGIN RETURN string_to_array($1, ' '); END$$; "
-    "CREATE INDEX tracing_search ON tracing_searchterms USING gin (tracing_words(terms))",
+    "CREATE INDEX tracing_search ON tracing_searchterms USING gin (tracing_words(terms)) "
+    "WITH (gin_pending_list_limit = 8192)",
 }
 _DROP = {"sqlite": "DROP TABLE tracing_search", "postgresql": "DROP FUNCTION tracing_words CASCADE"}
 

@@ -1,8 +1,11 @@
 """The full-text index: FTS5 on SQLite, a GIN index on PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 from django.db import connection
+from django.db.models import BooleanField, Case, Q, When
 from django.db.models.expressions import RawSQL
 
 from tracing.analysis.spans import compress, decompress
@@ -13,6 +16,10 @@ MAX_TERMS_BYTES = 600_000  # they are indexed under the project's lock
 _PAGES_PER_PURGE = 500
 _HAS_ALL = "tracing_words(terms) @> tracing_words(%s)"
 _SAMPLE, _COMMON_IN_SAMPLE = 100, 20
+_LISTED_TOGETHER = (10_000, 60_000, 250_000)  # of the latest traces
+_BYTES_PER_MERGE = 700_000
+
+_unmerged = 0  # bytes of terms that this process has added
 
 
 def encode(terms: str) -> tuple[str, str | bytes]:
@@ -26,12 +33,27 @@ def encode(terms: str) -> tuple[str, str | bytes]:
 
 
 def add(entries: Sequence[tuple[int, tuple[str, str | bytes]]]) -> None:
+    global _unmerged
+    _unmerged += sum(len(terms.encode()) for _, (terms, _) in entries)
     entries = sorted(entries)  # FTS5 writes a new segment whenever a row id goes down
     bulk.insert(SearchTerms, ["trace_id", "terms"], [(pk, stored) for pk, (_, stored) in entries])
     if not bulk.on_postgresql():
         bulk.run_many(
             "INSERT INTO tracing_search (rowid, terms) VALUES (%s, %s)",
             [(pk, terms) for pk, (terms, _) in entries],
+        )
+
+
+def merge_if_due() -> None:
+    """Outside a project's lock. Left to itself, GIN would merge its new entries under one."""
+    global _unmerged
+    if bulk.on_postgresql() and _unmerged >= _BYTES_PER_MERGE:
+        _unmerged = 0
+        # A second worker would only wait for the first.
+        _column(
+            "SELECT gin_clean_pending_list(oid) FROM pg_class WHERE oid = 'tracing_search'::regclass "
+            "AND pg_has_role(relowner, 'USAGE') AND pg_try_advisory_xact_lock(oid::bigint)",
+            [],
         )
 
 
@@ -70,29 +92,48 @@ def clear() -> None:
             cursor.execute("INSERT INTO tracing_search (tracing_search) VALUES ('delete-all')")
 
 
-def matching(terms: Sequence[str]) -> RawSQL:
-    """The ids of the traces that have all the terms, which hold only word characters."""
-    if bulk.on_postgresql():
-        return RawSQL(
-            f"SELECT trace_id FROM tracing_searchterms WHERE {_HAS_ALL}", [" ".join(terms)]
-        )
+def having(terms: Sequence[str], few: int) -> Q:
+    """The traces that have all the terms, which hold only word characters.
+
+    A few are listed, so that the database starts from them and not from every trace.
+    """
+    return (_having_on_postgresql if bulk.on_postgresql() else _having_on_sqlite)(terms, few)
+
+
+def _having_on_postgresql(terms: Sequence[str], few: int) -> Q:
+    found = RawSQL(f"SELECT trace_id FROM tracing_searchterms WHERE {_HAS_ALL}", [" ".join(terms)])
+    # Listing what is common means splitting thousands of rows. A sample tells sooner.
+    sample = f"SELECT terms FROM tracing_searchterms ORDER BY trace_id DESC LIMIT {_SAMPLE}"
+    (in_sample,) = _column(f"SELECT count(*) FROM ({sample}) s WHERE {_HAS_ALL}", found.params)
+    if in_sample >= _COMMON_IN_SAMPLE:
+        return Q(id__in=found)
+    ids = _column(f"{found.sql} LIMIT {few + 1}", found.params)
+    return Q(id__in=ids if len(ids) <= few else found)
+
+
+def _having_on_sqlite(terms: Sequence[str], few: int) -> Q:
+    sql = "SELECT rowid FROM tracing_search WHERE tracing_search MATCH %s"
     query = " ".join(f'"{term}"' for term in terms)
-    return RawSQL("SELECT rowid FROM tracing_search WHERE tracing_search MATCH %s", [query])
+    ids = _column(f"{sql} LIMIT {few + 1}", [query])
+    if len(ids) <= few:
+        return Q(id__in=ids)
+    # SQLite lists a subquery whole, when it first needs it. Most pages need only the latest.
+    (last,) = _column("SELECT MAX(id) FROM tracing_trace", [])
+    ends = [last + 2**40, *(last - size for size in _LISTED_TOGETHER), -(2**40)]
+    stretches = (
+        When(
+            id__gt=low,
+            then=Q(id__in=RawSQL(f"{sql} AND rowid BETWEEN %s AND %s", [query, low, high])),
+        )
+        for high, low in pairwise(ends)
+    )
+    return Q(Case(*stretches, output_field=BooleanField()))
 
 
-def ids_matching(terms: Sequence[str], few: int) -> RawSQL | list[int]:
-    """A few are listed, so that the database starts from them and not from every trace."""
-    found = matching(terms)
+def _column(sql: str, parameters: Sequence[Any]) -> list[int]:
     with connection.cursor() as cursor:
-        if bulk.on_postgresql():
-            # Listing what is common means splitting thousands of rows. A sample tells sooner.
-            sample = f"SELECT terms FROM tracing_searchterms ORDER BY trace_id DESC LIMIT {_SAMPLE}"
-            cursor.execute(f"SELECT count(*) FROM ({sample}) s WHERE {_HAS_ALL}", found.params)
-            if cursor.fetchone()[0] >= _COMMON_IN_SAMPLE:
-                return found
-        cursor.execute(f"{found.sql} LIMIT {few + 1}", found.params)
-        ids = [pk for (pk,) in cursor.fetchall()]
-    return ids if len(ids) <= few else found
+        cursor.execute(sql, parameters)
+        return [value for (value,) in cursor.fetchall()]
 
 
 def among(terms: Sequence[str], trace_ids: Iterable[int]) -> list[set[int]]:

@@ -1,0 +1,7 @@
+from celery import beat
+
+
+class Scheduler(beat.Scheduler):
+    def adjust(self, n: float | None, drift: float = 0) -> float | None:
+        """Celery's own wakes 10 ms early for each task, and spins until it is due."""
+        return n
