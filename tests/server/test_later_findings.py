@@ -12,7 +12,7 @@ from tests.support import otlp
 from tests.support.transcripts import TEXT, calls, conversation, says, tool, user
 from tracing.clock import SECOND, now_ms
 from tracing.digest import worker
-from tracing.digest.prepare import LONG_WAIT_MS
+from tracing.digest.analyse import LONG_WAIT_MS
 from tracing.models import SessionWrite, Trace
 from tracing.reanalysis import reanalyse
 

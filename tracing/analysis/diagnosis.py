@@ -1,7 +1,8 @@
 """Run the detectors over a trace, and link what they see from cause to effect."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import structlog
 from msgspec import Struct
@@ -22,6 +23,14 @@ MAX_FINDINGS_PER_KIND = 200
 _DEFAULTS = ProjectFacts()
 
 log = structlog.get_logger()
+
+
+class Examined(NamedTuple):
+    """A trace, and what people and the judge have said of it."""
+
+    evidence: Evidence
+    corrections: Collection[Correction]
+    opinion: Opinion | None
 
 
 class _Link(Struct, eq=False):
@@ -57,22 +66,44 @@ def diagnose(
     opinion: Opinion | None = None,
 ) -> Verdict:
     """As `analyse`, for a caller that goes on to use the evidence."""
+    return diagnose_all([Examined(evidence, corrections, opinion)], facts, detectors)[0]
+
+
+def diagnose_all(
+    traces: Sequence[Examined],
+    facts: ProjectFacts,
+    detectors: Iterable[Detector] = DETECTORS.values(),
+) -> list[Verdict]:
+    """Each detector goes over all the traces in turn, while its code is in the CPU's cache."""
     active = [each for each in detectors if each.kind not in facts.switched_off]
     active += map(detector_for, facts.rules)
+    first = _verdicts(traces, [each for each in active if not each.last_resort], facts)
+    for n, (evidence, _corrections, opinion) in enumerate(traces):
+        if seen := opinion and opinion.finding_in(evidence.trace):
+            first[n] = _with_finding(first[n], seen, evidence.trace)
+    unexplained = [
+        each for each, verdict in zip(traces, first, strict=True) if not verdict.root_cause
+    ]
+    last = iter(_verdicts(unexplained, [each for each in active if each.last_resort], facts))
+    return [v if v.root_cause else Verdict(v.findings + next(last).findings) for v in first]
 
-    def run(last_resort: bool) -> Verdict:
-        chosen = (each for each in active if each.last_resort == last_resort)
-        links = [link for each in chosen for link in _run(each, evidence, facts)]
-        return _verdict(_corrected(links, corrections) if corrections else links)
 
-    verdict = run(last_resort=False)
-    if seen := opinion and opinion.finding_in(evidence.trace):
-        verdict = _with_finding(verdict, seen, evidence.trace)
-    return (
-        verdict
-        if verdict.root_cause
-        else Verdict(verdict.findings + run(last_resort=True).findings)
-    )
+def _verdicts(
+    traces: Sequence[Examined], detectors: list[Detector], facts: ProjectFacts
+) -> list[Verdict]:
+    found: list[tuple[Evidence, list[_Link]]] = [(each.evidence, []) for each in traces]
+    for detector in detectors:
+        thresholds = {
+            name: facts.thresholds.get(f"{detector.kind}.{name}", threshold.default)
+            for name, threshold in detector.thresholds.items()
+        }
+        for evidence, links in found:
+            evidence.thresholds = thresholds
+            links += _run(detector, evidence)
+    return [
+        _verdict(_corrected(links, each.corrections) if each.corrections else links)
+        for each, (_, links) in zip(traces, found, strict=True)
+    ]
 
 
 def _with_finding(verdict: Verdict, seen: Finding, trace: Trace) -> Verdict:
@@ -118,12 +149,7 @@ def _verdict(links: list[_Link]) -> Verdict:
     return Verdict(findings)
 
 
-def _run(detector: Detector, evidence: Evidence, facts: ProjectFacts) -> list[_Link]:
-    if detector.thresholds:
-        evidence.thresholds = {
-            name: facts.thresholds.get(f"{detector.kind}.{name}", threshold.default)
-            for name, threshold in detector.thresholds.items()
-        }
+def _run(detector: Detector, evidence: Evidence) -> list[_Link]:
     try:
         sightings = list(detector.detect(evidence))
         for sighting in sightings:

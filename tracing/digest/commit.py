@@ -5,8 +5,8 @@ from msgspec.structs import astuple
 
 from tracing.clock import DAY, now_ms
 from tracing.digest import session_writes
+from tracing.digest.analyse import Change
 from tracing.digest.filing import replace_findings
-from tracing.digest.prepare import Change
 from tracing.ingest import inbox
 from tracing.models import Trace
 from tracing.registry.prompts import assign_versions

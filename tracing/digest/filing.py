@@ -9,7 +9,7 @@ from tracing.analysis import jsontext
 from tracing.analysis.detectors import CATALOGUE
 from tracing.analysis.findings import Finding
 from tracing.clock import now_ms
-from tracing.digest.prepare import Change
+from tracing.digest.analyse import Change
 from tracing.fields import decoded
 from tracing.fixed_in import FixedIn
 from tracing.storage import bulk

@@ -51,8 +51,9 @@ def merge_if_due() -> None:
         _unmerged = 0
         # A second worker would only wait for the first.
         _column(
-            "SELECT gin_clean_pending_list(oid) FROM pg_class WHERE oid = 'tracing_search'::regclass "
-            "AND pg_has_role(relowner, 'USAGE') AND pg_try_advisory_xact_lock(oid::bigint)",
+            "SELECT gin_clean_pending_list(oid) FROM pg_class "
+            "WHERE oid = 'tracing_search'::regclass AND pg_has_role(relowner, 'USAGE') "
+            "AND pg_try_advisory_xact_lock(oid::bigint)",
             [],
         )
 

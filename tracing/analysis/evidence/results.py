@@ -153,7 +153,7 @@ def _structure(text: str) -> Any:
     return value
 
 
-_recent_structure = lru_cache(maxsize=32)(_structure)
+_recent_structure = lru_cache(maxsize=160)(_structure)
 
 
 def _read_text(text: str) -> Result:
