@@ -1,5 +1,6 @@
 """Diagnose traces whose spans are at hand, and work out all that is stored of them."""
 
+import gc
 from collections.abc import Iterator
 from itertools import repeat
 
@@ -77,21 +78,27 @@ def analyse(ripe: list[Ripe], facts: ProjectFacts) -> None:
     code of all the stages does not fit in the CPU's cache.
     """
     for some in _grouped(ripe):
-        spans = [chunks.spans_in(each.stored) + each.new for each in some]
-        evidence = list(map(_read, some, spans, repeat(facts)))
-        writes = list(map(_writes, some, evidence))
-        examined = zip(evidence, some, strict=True)
-        verdicts = diagnose_all([Examined(e, r.corrections, r.opinion) for e, r in examined], facts)
-        set_ups = list(map(set_up_of, evidence))
-        terms = [search.encode(index_terms(each.trace)) for each in evidence]
-        measures = list(map(measure, evidence, verdicts))
-        for n, each in enumerate(some):
-            digests = _conversation_digests(evidence[n].trace, verdicts[n])
-            found = verdicts[n], terms[n], digests, writes[n], measures[n], set_ups[n]
-            each.change.analysis = Analysis(*found)
-            _summarise(each.change.after, spans[n], evidence[n], verdicts[n])
-        for n, each in enumerate(some):
-            _pack(each, spans[n], evidence[n].trace, set_ups[n])
+        _analyse_together(some, facts)
+        # A trace is full of cycles. Freed now, its memory is used again while it is still cached.
+        gc.collect(1)
+
+
+def _analyse_together(some: list[Ripe], facts: ProjectFacts) -> None:
+    spans = [chunks.spans_in(each.stored) + each.new for each in some]
+    evidence = list(map(_read, some, spans, repeat(facts)))
+    writes = list(map(_writes, some, evidence))
+    examined = zip(evidence, some, strict=True)
+    verdicts = diagnose_all([Examined(e, r.corrections, r.opinion) for e, r in examined], facts)
+    set_ups = list(map(set_up_of, evidence))
+    terms = [search.encode(index_terms(each.trace)) for each in evidence]
+    measures = list(map(measure, evidence, verdicts))
+    for n, each in enumerate(some):
+        digests = _conversation_digests(evidence[n].trace, verdicts[n])
+        found = verdicts[n], terms[n], digests, writes[n], measures[n], set_ups[n]
+        each.change.analysis = Analysis(*found)
+        _summarise(each.change.after, spans[n], evidence[n], verdicts[n])
+    for n, each in enumerate(some):
+        _pack(each, spans[n], evidence[n].trace, set_ups[n])
 
 
 def _grouped(ripe: list[Ripe]) -> Iterator[list[Ripe]]:
