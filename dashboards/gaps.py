@@ -32,7 +32,7 @@ ADVICE = {
         "A span could not be read, and was left out of the checks. Its raw data is kept."
     ),
     Gap.INVALID_FACT: _(
-        "A misstep.* attribute has a value of the wrong type, and was ignored. Compare the raw "
+        "A misstep.* attribute has a value that cannot be read, and was ignored. Compare the raw "
         "span data with the native format’s schema."
     ),
     Gap.TOO_MANY_SPANS: _(

@@ -43,6 +43,8 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)
 _NOT_PROSE = re.compile(rf"\A{_FRONT_MATTER.pattern}|{CODE.pattern}|\(\w+:[^\s()]+\)", re.DOTALL)
 _TWO_SCRIPTS = re.compile(rf"[{CJK}]\w|\w[{CJK}]", re.ASCII)
+_WIDE_COLON = re.compile(r"^([a-z]+)：", re.MULTILINE)
+_ISSUE_NUMBER = re.compile(r"^(issue: +)#(?=[0-9])", re.MULTILINE)
 _STEP = re.compile(r"\[[ xX]\] +")
 
 Key = tuple[str, str]  # a slug and a language
@@ -109,7 +111,9 @@ def main_language_of(text: str) -> str:
 
 def read_playbook(text: str, slug: str, language: str) -> Playbook:
     """The front matter may name another slug or language. The title defaults to a heading."""
-    text = jsontext.storable(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    text = jsontext.storable(text).replace("\r\n", "\n").replace("\r", "\n")
+    # Text from a web page has no-break spaces, which YAML and Markdown take for letters.
+    text = text.replace("\xa0", " ").strip()
     if len(text) > MAX_LENGTH:
         raise BadInputError(TOO_LONG)
     match = _FRONT_MATTER.match(text)
@@ -118,8 +122,7 @@ def read_playbook(text: str, slug: str, language: str) -> Playbook:
             gettext_noop("its front matter begins with --- and does not end with one")
         )
     try:
-        # This loader makes only text: the symptom `429` is no number, and `no` is not false.
-        head = yaml.load(match[1] or "", yaml.CBaseLoader) if match else None
+        head = _load_front_matter(match[1] or "") if match else None
     except yaml.YAMLError as error:
         raise BadInputError(
             sentence(
@@ -140,6 +143,13 @@ def read_playbook(text: str, slug: str, language: str) -> Playbook:
     }
     given = {key: value for key, value in (head or {}).items() if value != ""}
     return checked(defaults | given | {"body": body}, Playbook, strict=False)
+
+
+def _load_front_matter(text: str) -> object:
+    # To YAML, `issue: #12` has a comment and no value, and a Chinese colon is no colon.
+    text = _ISSUE_NUMBER.sub(r"\1", _WIDE_COLON.sub(r"\1: ", text))
+    # This loader makes only text: the symptom `429` is no number, and `no` is not false.
+    return yaml.load(f"\n{text}", yaml.CBaseLoader)  # its errors then count lines as the file does
 
 
 def take_steps(tokens: list[Token]) -> list[Token]:

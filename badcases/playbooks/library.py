@@ -146,8 +146,6 @@ def read_file(name: str, file: IO[bytes]) -> Playbook:
         if len(content) > _MOST_BYTES:
             raise BadInputError(TOO_LONG)
         text = content.decode("utf-8-sig").replace("\r\n", "\n").strip()
-        # Text from a web page has no-break spaces, which YAML and Markdown take for letters.
-        text = text.replace("\xa0", " ")
         stem, language = _FILE_NAME.findall(name)[0]
         return read_playbook(text, slug_for(stem), language or main_language_of(text))
     except UnicodeDecodeError:

@@ -225,9 +225,9 @@ def _fault_of(attempt: Attempt) -> Text:
     unmet = joined([each.sentence() for each in attempt.unmet])
     if problem:
         return sentence(
-            gettext_noop("Not met: %(unmet)s. %(problem)s"), unmet=unmet, problem=problem
+            gettext_noop("Unmet expectation: %(unmet)s. %(problem)s"), unmet=unmet, problem=problem
         )
-    return sentence(gettext_noop("Not met: %(unmet)s."), unmet=unmet)
+    return sentence(gettext_noop("Unmet expectation: %(unmet)s."), unmet=unmet)
 
 
 def why_nothing_runs(cases: Sequence[Case]) -> str:

@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
         precision, recall, kappa = self.with_people
         unjudged = self.statuses["not_judged"] / self.statuses.total()
         found = {
-            gettext_noop("People have reviewed too few of its failures and passes to tell."): min(
+            gettext_noop("People have reviewed too few of its verdicts to be sure."): min(
                 self.when_failed.of, self.when_passed.of
             )
             < _LEAST_OF_EACH,

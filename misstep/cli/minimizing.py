@@ -24,10 +24,10 @@ from tracing.analysis.text import excerpt
 from tracing.analysis.trace import Trace
 
 _RESULTS = {
-    "unverified": "Unverified: sliced with no model. Give --model-url to replay and shrink it.",
-    "reproduced": "Reproduced in {shown} of {samples} fresh tries, after {calls} model calls.",
-    "not_reproduced": "Not reproduced: {shown} of {samples} tries of the original request.",
-    "inconclusive": "Inconclusive: {shown} of {samples} tries.",
+    "unverified": "Unverified: cut down with no model. Give --model-url to replay and shrink it.",
+    "reproduced": "Reproduced in {shown} of {samples} fresh attempts, after {calls} model calls.",
+    "not_reproduced": "Not reproduced: {shown} of {samples} attempts of the original request.",
+    "inconclusive": "Inconclusive: {shown} of {samples} attempts.",
 }
 
 

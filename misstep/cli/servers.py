@@ -16,6 +16,7 @@ _POOLS = {
     # Its jobs mostly wait for replies.
     "models": ["--pool=threads", "--concurrency=18"],
 }
+_DIGEST_NICENESS = 5  # on a busy host, pages and acknowledgements come first
 
 
 def _address_options(command: Callable[..., None]) -> Callable[..., Any]:
@@ -54,6 +55,8 @@ def worker(queue: str, with_beat: bool) -> None:
     _set_up_one_of_several()
     from tracing import health
 
+    if queue == "digest":
+        os.nice(_DIGEST_NICENESS)
     health.serve_queue(queue)
     if with_beat:
         _schedule_in_a_thread()

@@ -158,4 +158,4 @@ def test_a_report_file_has_its_reasons_as_english_text(misstep, model, tmp_path)
     reasons = [
         each["reason"] for each in json.loads((tmp_path / "report.json").read_text())["cases"]
     ]
-    assert [each[:8] for each in reasons] == ["Not met:", ""]
+    assert [each.partition(":")[0] for each in reasons] == ["Unmet expectation", ""]

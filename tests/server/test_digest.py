@@ -15,7 +15,7 @@ from tests.support.transcripts import bad_loan_id, calls, conversation, says, us
 from tracing.analysis.spans import by_trace
 from tracing.analysis.wire import otlp_json
 from tracing.clock import SECOND, now_ms
-from tracing.digest import filing, prepare, worker
+from tracing.digest import analyse, filing, prepare, worker
 from tracing.digest.commit import commit
 from tracing.ingest import inbox
 from tracing.models import Chunk, Count, InboxRow, IssueCount, Trace
@@ -79,7 +79,7 @@ def test_a_trace_with_no_root_shows_at_once_and_is_analysed_after_ten_quiet_seco
 def test_a_runaway_loop_shows_while_it_runs_at_growing_intervals(api, monkeypatch):
     start, looks = now_ms(), []
     for second in range(0, 300, 5):
-        for module in (prepare, worker):
+        for module in (analyse, prepare, worker):
             monkeypatch.setattr(module, "now_ms", lambda at=start + second * SECOND + 500: at)
         api.export(otlp.span(second + 2))
         looks.append(Trace.objects.get().analysed_spans)

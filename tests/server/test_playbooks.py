@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from msgspec.structs import replace
 
 from badcases.models import PlaybookEdit
-from badcases.playbooks.document import steps_of
+from badcases.playbooks.document import read_playbook, steps_of
 from badcases.playbooks.library import read_file
 from badcases.playbooks.shipped import shipped
 from dashboards.playbook_view import Links
@@ -19,6 +19,7 @@ from tests.server.conftest import Api
 from tests.support import library
 from tests.support.transcripts import LOAN_ID, calls, conversation, says, tool, user
 from tracing.analysis.detectors import CATALOGUE
+from tracing.analysis.limits import BadInputError
 from tracing.clock import HOUR, now_ms, to_iso
 
 GENERAL = ["go-live", "changing-a-tool", "changing-a-prompt", "weekly-review", "real-fix"]
@@ -320,3 +321,10 @@ def test_a_share_that_misses_its_limit_is_not_rounded_up_to_it(api, browser):
     api.send(*(library.good(str(n)) for n in range(41)), library.failing())
     check = browser.get(api.page("/readiness"), {"agent": "librarian"}).context["checks"][2]
     assert (check.is_met, check.figure.text[:3]) == (False, "97.")
+
+
+def test_front_matter_as_people_type_it():
+    typed = read_playbook("---\ntitle：退款\nissue:\xa0#12\n---\n先查订单。", "refunds", "zh")
+    assert (typed.title, typed.issue) == ("退款", 12)
+    with pytest.raises(BadInputError, match="line 3"):
+        read_playbook("---\ntitle: a\nkind: b: c\n---\nx", "refunds", "en")

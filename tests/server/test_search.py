@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.db import connection
 
 from tests.server.conftest import Api
 from tests.support.transcripts import calls, conversation, says, user
@@ -67,3 +68,20 @@ def test_a_kind_and_an_outcome_together(api):
         for outcome in ("ok", "failed")
     }
     assert found == {"ok": ["twice"], "failed": ["loop"]}
+
+
+def test_a_common_word_is_found_in_traces_of_every_age(api, monkeypatch):
+    monkeypatch.setattr("tracing.filters._FEW_TRACES", 2)
+    monkeypatch.setattr("tracing.storage.search._LISTED_TOGETHER", (1, 3, 6))
+    api.send(*(conversation(user("penguin" if n == 4 else "walrus"), id=f"{n}") for n in range(9)))
+    assert sorted(api.found(q="walrus")) == list("01235678")
+
+
+def test_new_terms_are_found_after_a_merge_of_the_index(api, monkeypatch):
+    monkeypatch.setattr("tracing.storage.search._BYTES_PER_MERGE", 1)
+    api.send(conversation(user("walrus"), id="a"))
+    assert api.found(q="walrus") == ["a"]
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT gin_clean_pending_list('tracing_search')")
+            assert cursor.fetchone() == (0,)

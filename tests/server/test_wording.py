@@ -63,8 +63,8 @@ def test_why_a_case_failed_or_diverged(api, model, reader):
         reader.get(api.page(f"/runs/{run['id']}")).text,
         run["report"]["cases"][0]["reason"],
     )
-    assert reason.startswith("Not met: This failure does not recur; ")
-    assert ("未满足：" in page, "不匹配正则" in page, "recur" in page) == (True, True, False)
+    assert reason.startswith("Unmet expectation: This failure does not recur; ")
+    assert ("未满足的预期：" in page, "不匹配正则" in page, "recur" in page) == (True, True, False)
     model.decide = lambda _: calls("get_loan", {"loan_id": "L-99999"})[0]
     run = api.run(api.set_of("good", api.case_of(library.good(asks="When is {} or L-99999 due?"))))
     assert run["report"]["cases"][0]["reason"].startswith("Diverged: ")

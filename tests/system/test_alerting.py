@@ -88,7 +88,7 @@ def test_on_call_adds_a_channel_asks_ticks_a_step_and_edits_the_playbook(page, s
     page.locator("#playbook").get_by_role("link", name="an example").click()
     expect(page.locator(".verdict")).to_contain_text("Root cause")
     page.go_back()
-    page.get_by_role("link", name="Edit it").click()
+    page.get_by_role("link", name="Edit", exact=True).click()
     page.get_by_label("Text, in Markdown").fill("- [ ] Ring the desk about {{tool}}.")
     expect(page.locator("#preview")).to_have_text("Ring the desk about the tool.")
     page.get_by_role("button", name="Save").click()

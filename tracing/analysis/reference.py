@@ -25,7 +25,7 @@ def _section(layer: Layer) -> str:
 def _row(kind: str) -> str:
     detector = DETECTORS.get(kind)
     if detector is None:
-        return f"| `{kind}` | A person gives it to a finding. No rule sees it. | |"
+        return f"| `{kind}` | A person or the judge says so. No rule sees it. | |"
     limits = (f" {each.label}: {each.default:,g}." for each in detector.thresholds.values())
     return f"| `{kind}` | {detector.fires_when}{''.join(limits)} | {detector.quiet_when} |"
 

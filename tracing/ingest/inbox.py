@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connections, transaction
 from django.db.models import F, Max, Min, QuerySet, Sum
 
+from tracing.analysis.sentences import gettext_noop
 from tracing.analysis.spans import Span, compress, decode, decompress
 from tracing.analysis.wire import otlp_protobuf
 from tracing.clock import SECOND, now_ms
@@ -93,7 +94,7 @@ def lease() -> list[Leased]:
         batch = _batch([Leased(*row) for row in found[:_ROWS_PER_LEASE]])
         if batch and batch[0].attempts >= MAX_ATTEMPTS:
             # It was never reported as failed, so it took its worker down with it.
-            _rows(batch).update(set_aside=True, error="the worker died")
+            _rows(batch).update(set_aside=True, error=gettext_noop("The worker died."))
             return []
         _rows(batch).update(leased_until_ms=now_ms() + _LEASE_MS, attempts=F("attempts") + 1)
     bodies = dict(_rows(batch).values_list("id", "body"))

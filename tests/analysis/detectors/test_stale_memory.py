@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.native import Kind, memory
+from tests.support.native import Kind, memory, read_steps
+from tracing.analysis.trace import Gap
 
 KIND = Kind("stale_memory")
 OLD, NEW = (
@@ -10,7 +11,15 @@ OLD, NEW = (
 
 
 @pytest.mark.parametrize(
-    ("expiry", "reasons"), [("2025-06-30", ["expired"]), ("2025-07-01", []), ("2025-08-01", [])]
+    ("expiry", "reasons"),
+    [
+        ("2025-06-30", ["expired"]),
+        ("2025/6/30", ["expired"]),
+        ("2025年6月30日", ["expired"]),
+        ("2025-07-01", []),
+        ("2025.7.1", []),
+        ("2025-08-01", []),
+    ],
 )
 def test_a_memory_lasts_to_the_end_of_its_last_day(expiry, reasons):
     found = KIND.in_steps(OLD | {"expires_at": expiry, "started_at": "2025-07-01T12:00:00Z"})
@@ -30,3 +39,9 @@ def test_a_newer_memory_that_agrees_is_unrelated_or_is_written_afterwards(change
 
 def test_memories_with_no_dates_are_not_judged():
     assert not KIND.in_steps(memory("branch", "Central"), memory("branch", "Harbour"))
+
+
+@pytest.mark.parametrize(("date", "is_noted"), [("03/04/2025", True), ("2025/04/03", False)])
+def test_a_date_that_cannot_be_read_is_noted(date, is_noted):
+    gaps = read_steps(memory("branch", "Central", date=date)).gaps
+    assert (Gap.INVALID_FACT in gaps) == is_noted

@@ -9,6 +9,7 @@ import msgspec
 
 from tracing.analysis import declared, jsontext
 from tracing.analysis.formats import chat, messages
+from tracing.analysis.formats.times import read_day_or_time
 from tracing.analysis.jsontext import Json, as_text
 from tracing.analysis.spans import Span
 from tracing.analysis.trace import Gap, Message, ModelCall, Step, Usage
@@ -120,6 +121,8 @@ def read_step(span: Span, step: Step, gaps: set[Gap]) -> None:
             step.output = _first_text(facts.documents, step.output)
         case declared.MemoryFacts():
             step.output = as_text(facts.value)
+            if not all(map(read_day_or_time, filter(None, (facts.date, facts.expires_at)))):
+                gaps.add(Gap.INVALID_FACT)
         case declared.HandoffFacts() | declared.HumanFacts():
             step.input = facts.text
         case declared.OtherFacts():

@@ -1,8 +1,11 @@
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from tracing.analysis.limits import BadInputError
+
+_DAY = re.compile(r"([0-9]{4})[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?")
 
 
 def read_time(value: Any, place: str) -> int:
@@ -25,8 +28,9 @@ def read_time(value: Any, place: str) -> int:
 
 def read_day_or_time(value: Any, end_of_day: bool = False) -> int:
     """For a memory's dates, where a day will do and the zone hardly matters. 0 if unreadable."""
-    if isinstance(value, str) and len(value) == len("2026-03-01"):
-        value += "T23:59:59" if end_of_day else "T00:00:00"
+    if isinstance(value, str) and (day := _DAY.fullmatch(value.strip())):
+        clock = "23:59:59" if end_of_day else "00:00:00"
+        value = "{}-{:0>2}-{:0>2}T{}".format(*day.groups(), clock)
     for spelling in (value, f"{value}Z"):
         with suppress(BadInputError):
             return read_time(spelling, "")
