@@ -146,7 +146,7 @@ class IssueView:
         ]
         return sorted(examples, key=lambda each: (each.finding.recovered, -each.started_ms))
 
-    @property
+    @cached_property
     def examples(self) -> list[Example]:
         """The newest that stands, and then those that are least like it."""
 

@@ -15,7 +15,7 @@ from markdown_it.token import Token
 from badcases.playbooks import experience
 from badcases.playbooks.document import CODE, MARKDOWN, PLACEHOLDER, Playbook, spaced, take_steps
 from badcases.playbooks.library import LANGUAGES, Library
-from dashboards.issue_view import DIMENSION_NAMES
+from dashboards.issue_view import DIMENSION_NAMES, Example, IssueView
 from dashboards.tool_versions import readable
 from tracing.analysis.set_up import short_name
 from tracing.analysis.suspects import Suspect
@@ -64,7 +64,14 @@ def fillings_for(issue: Issue, suspects: Sequence[Suspect]) -> dict[str, str]:
 class Links:
     """Where each `misstep:` link leads. With no issue, it leads to a list."""
 
-    def __init__(self, project_id: int, playbook: Playbook, issue: Issue | None = None) -> None:
+    def __init__(
+        self,
+        project_id: int,
+        playbook: Playbook,
+        issue: Issue | None = None,
+        example: Example | None = None,
+    ) -> None:
+        self._example = example
         self._project_id, self._kind, self._issue = project_id, playbook.kind, issue
         self._found: dict[str, str] = {}
 
@@ -84,7 +91,11 @@ class Links:
             tools = Tool.objects.filter(project_id=self._project_id)
             tool = tools.filter(name=short_name(self._issue.tool)).first() if self._issue else None
             return self._url("tool", tool.pk) if tool else self._url("tools")
-        if section == "example" and self._issue and (found := example_of(self._issue)):
+        if (
+            section == "example"
+            and self._issue
+            and (found := self._example or example_of(self._issue))
+        ):
             return f"{self._url('trace', found.trace_id)}?finding={found.position}"
         if section in ("example", "traces"):
             query = {"issue": self._issue.pk} if self._issue else {"kind": self._kind}
@@ -136,7 +147,8 @@ def _filled(
             )
 
 
-def for_issue(request: HttpRequest, issue: Issue, suspects: Sequence[Suspect]) -> Shown:
+def for_issue(request: HttpRequest, view: IssueView) -> Shown:
+    issue = view.issue
     library, language = Library(issue.project_id), language_for(request)
     fitting = library.for_issue(issue, language)
     wanted = request.GET.get("playbook") or fitting[0].slug
@@ -146,7 +158,7 @@ def for_issue(request: HttpRequest, issue: Issue, suspects: Sequence[Suspect]) -
         render_to_string("playbooks/box.html", {"key": key, "tick": ticks.get(key), "number": n})
         for n, key in enumerate(keys, 1)
     ]
-    links = Links(issue.project_id, playbook, issue)
-    html = as_html(playbook, links, fillings_for(issue, suspects), boxes)
+    links = Links(issue.project_id, playbook, issue, next(iter(view.examples), None))
+    html = as_html(playbook, links, fillings_for(issue, view.found_suspects), boxes)
     others = [each for each in fitting if each.slug != playbook.slug]
     return Shown(playbook, html, others, sum(key in ticks for key in keys), len(keys))

@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -24,6 +25,12 @@ def pytest_collection_modifyitems(items):
     if os.environ.get("TEST_DB") == "postgresql" and not os.environ.get("TEST_POSTGRES_URL"):
         for item in items:
             item.add_marker(pytest.mark.skip("DB=postgresql needs a server in TEST_POSTGRES_URL"))
+
+
+def pytest_collection_finish():
+    """Or the collector would go through all the imported code again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -21,6 +21,7 @@ def test_wake_ups_do_not_pile_up_while_no_worker_takes_them(settings, tmp_path):
     assert (taken[1].headers["id"], taken[2]) == (last.id, None)
 
 
+@pytest.mark.slow
 def test_a_send_gives_up_on_a_redis_that_never_answers(settings, monkeypatch):
     monkeypatch.setattr(celery, "_REDIS_WAIT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:

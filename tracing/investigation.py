@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -55,11 +55,12 @@ class _Traffic(NamedTuple):
     of: dict[int, list[int]]
 
     def summed(self, parts: Collection[int]) -> dict[int, Rate]:
-        hit, of = (
-            map(sum, zip(*(each[part] for part in parts), strict=True))
-            for each in (self.hit, self.of)
-        )
-        return {ms: Rate(some, n) for ms, some, n in zip(self.hours, hit, of, strict=True) if n}
+        both = zip(_added(self.hit, parts), _added(self.of, parts), strict=True)
+        return {ms: Rate._make(pair) for ms, pair in zip(self.hours, both, strict=True) if pair[1]}
+
+
+def _added(by_slice: dict[int, list[int]], parts: Collection[int]) -> Iterator[int]:
+    return map(sum, zip(*(by_slice[part] for part in parts), strict=True))
 
 
 class Investigation:
@@ -139,11 +140,25 @@ class Investigation:
             found[str(value)][ms] = Rate(min(hit.get((ms, value), 0), traces), traces)
         return found
 
-    def _label_hours(self, dimension: str) -> Hourly:
+    def _slices_by(self, dimension: str) -> dict[str, list[int]]:
         parts = defaultdict(list)
         for part in self._traffic.of:
             parts[getattr(self._catalogue.slices[part], dimension)].append(part)
-        return {value: self._traffic.summed(own) for value, own in sorted(parts.items())}
+        return parts
+
+    def _label_hours(self, dimension: str) -> Hourly:
+        return {
+            value: self._traffic.summed(own) for value, own in self._slices_by(dimension).items()
+        }
+
+    def _use(self, dimension: str) -> tuple[list[int], dict[str, list[int]]]:
+        """Some hours, and each value's traces in them."""
+        if dimension not in _FACET_DIMENSIONS:
+            traffic, slices = self._traffic, self._slices_by(dimension)
+            return traffic.hours, {v: list(_added(traffic.of, own)) for v, own in slices.items()}
+        hourly = self._hourly(dimension)
+        hours = sorted(set[int]().union(*hourly.values()))
+        return hours, {v: [own.get(ms, Rate()).of for ms in hours] for v, own in hourly.items()}
 
     def _hourly(self, dimension: str) -> Hourly:
         if dimension not in self._hourly_by_dimension:
@@ -205,7 +220,7 @@ class Investigation:
             if len(by_value) > 1 and tool in ("", self._issue.tool):
                 found += [
                     Change(ms, dimension, value, tool, is_return=True)
-                    for value, ms in _returns(self._hourly(dimension))
+                    for value, ms in _returns(*self._use(dimension))
                     if value in by_value
                 ]
         return sorted(found + self._result_changes())
@@ -287,28 +302,20 @@ class Investigation:
         )
 
 
-def _returns(hourly: Hourly) -> Iterator[tuple[str, int]]:
+def _returns(hours: list[int], use: dict[str, list[int]]) -> Iterator[tuple[str, int]]:
     """Each value and hour in which it ran again, after others had taken its place."""
-    traffic: dict[int, int] = defaultdict(int)
-    for own in hourly.values():
-        for ms, (_hit, traces) in own.items():
-            traffic[ms] += traces
-    in_order = sorted(traffic)
-    before = dict(
-        zip(in_order, accumulate(map(traffic.__getitem__, in_order), initial=0), strict=False)
-    )
+    before = list(accumulate(map(sum, zip(*use.values(), strict=True)), initial=0))
 
-    def is_unlikely(own: dict[int, Rate], hours: list[int], gap: int, limit: float) -> bool:
-        meanwhile = before[hours[-1]] + traffic[hours[-1]] - before[hours[0]]
-        use = Rate(sum(own[ms].of for ms in hours), meanwhile)
-        return log_chance_of_as_many(use, Rate(0, gap)) < limit
+    def is_unlikely(own: list[int], places: list[int], gap: int, limit: float) -> bool:
+        share = Rate(sum(own[n] for n in places), before[places[-1] + 1] - before[places[0]])
+        return log_chance_of_as_many(share, Rate(0, gap)) < limit
 
-    for value, own in hourly.items():
-        hours = sorted(own)
-        for n, (last, ms) in enumerate(pairwise(hours), 1):
+    for value, own in use.items():
+        ran = list(compress(range(len(hours)), own))
+        for n, (last, again) in enumerate(pairwise(ran), 1):
             if (
-                (gap := before[ms] - before[last] - traffic[last])
-                and is_unlikely(own, hours[max(0, n - _HOURS_OF_USE) : n], gap, _ABSENT_BEFORE)
-                and is_unlikely(own, hours[n : n + _HOURS_OF_USE], gap, _ABSENT_AFTER)
+                (gap := before[again] - before[last + 1])
+                and is_unlikely(own, ran[max(0, n - _HOURS_OF_USE) : n], gap, _ABSENT_BEFORE)
+                and is_unlikely(own, ran[n : n + _HOURS_OF_USE], gap, _ABSENT_AFTER)
             ):
-                yield value, ms
+                yield value, hours[again]

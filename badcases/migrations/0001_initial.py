@@ -5,6 +5,7 @@ from django.db import migrations, models
 
 import badcases.models
 import tracing.fields
+from accounts.first_tables import CreateTogether
 
 
 class Migration(migrations.Migration):
@@ -936,3 +937,4 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("set", "digest"), name="one_snapshot"),
         ),
     ]
+    operations = [CreateTogether(state_operations=operations)]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import yaml
@@ -145,7 +145,7 @@ def read_playbook(text: str, slug: str, language: str) -> Playbook:
     return checked(defaults | given | {"body": body}, Playbook, strict=False)
 
 
-def _load_front_matter(text: str) -> object:
+def _load_front_matter(text: str) -> Any:
     # To YAML, `issue: #12` has a comment and no value, and a Chinese colon is no colon.
     text = _ISSUE_NUMBER.sub(r"\1", _WIDE_COLON.sub(r"\1: ", text))
     # This loader makes only text: the symptom `429` is no number, and `no` is not false.

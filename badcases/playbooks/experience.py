@@ -1,8 +1,7 @@
 """What people did with a playbook, and what earlier cases taught them."""
 
 from django.db import transaction
-from django.db.models import Case as Choice
-from django.db.models import Q, When
+from django.db.models import Q
 from msgspec.structs import replace
 
 from accounts.models import User
@@ -54,11 +53,16 @@ def similar_cases(issue: Issue, most: int) -> list[Case]:
     """Those that were fixed or closed, of its kind or on its tool. The closest come first."""
     same_kind = Q(kind=issue.kind)
     same_tool = Q(tool=issue.tool) if issue.tool else Q(kind=issue.kind, agent=issue.agent)
-    dealt_with = cases.listed_cases(issue.project_id).filter(
-        ~Q(fix_type="") | Q(stage=Stage.CLOSED)
-    )
-    closeness = Choice(When(same_kind & same_tool, then=0), When(same_kind, then=1), default=2)
-    return list(dealt_with.filter(same_kind | same_tool).order_by(closeness, "-id")[:most])
+    is_dealt_with = ~Q(fix_type="") | Q(stage=Stage.CLOSED)
+    alike = Case.objects.filter(is_dealt_with, same_kind | same_tool, project_id=issue.project_id)
+
+    def distance(pk: int, kind: str, tool: str, agent: str) -> tuple[bool, bool, int]:
+        return kind != issue.kind, tool != issue.tool if issue.tool else agent != issue.agent, -pk
+
+    rows = alike.values_list("id", "kind", "tool", "agent")
+    ids = [row[0] for row in sorted(rows, key=lambda row: distance(*row))[:most]]
+    found = cases.listed_cases(issue.project_id).in_bulk(ids) if ids else {}
+    return [found[pk] for pk in ids if pk in found]
 
 
 def _playbook_for(case: Case, language: str) -> Playbook:

@@ -5,6 +5,7 @@ from django.db import migrations, models
 
 import badcases.models
 import tracing.fields
+from accounts.first_tables import CreateTogether
 
 
 class Migration(migrations.Migration):
@@ -384,3 +385,4 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["rule", "ended_ms"], name="signal_recent"),
         ),
     ]
+    operations = [CreateTogether(state_operations=operations)]

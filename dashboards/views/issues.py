@@ -128,7 +128,7 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         "dashboards/issue.html",
         issue=issue,
         view=view,
-        shown=playbook_view.for_issue(request, issue, view.found_suspects),
+        shown=playbook_view.for_issue(request, view),
         similar=similar_cases(issue, _SIMILAR_SHOWN),
         detector=DETECTORS.get(issue.kind),
         offered=fixed_in or likely,

@@ -125,6 +125,7 @@ def test_acknowledged_spans_survive_kill_9_and_count_once(server):
     assert (server.settle(key), server.get("/api/v1/issues", key)) == (status, issues)
 
 
+@pytest.mark.slow
 def test_dead_children_are_replaced_and_none_outlives_the_supervisor(server):
     key, first = server.new_key("library"), children(server)
     for pid in first:
@@ -137,6 +138,7 @@ def test_dead_children_are_replaced_and_none_outlives_the_supervisor(server):
     wait_for(lambda: group_is_gone(server), seconds=10)
 
 
+@pytest.mark.slow
 def test_the_scheduler_analyses_a_trace_whose_root_never_comes(server):
     key = server.new_key("library")
     spans = otlp.run_of(bad_loan_id()["messages"])[:-1]

@@ -57,6 +57,7 @@ def test_a_released_backup_of_sqlite_restores_into_postgresql_and_back(tmp_path,
         assert_shows(server, held)
 
 
+@pytest.mark.slow
 def test_a_running_server_is_backed_up_under_load_and_restored_in_place(server, tmp_path):
     project, file, acknowledged = Project(server), tmp_path / "backup", 50
     project.post("traces", [library.failing(f"before {n}") for n in range(acknowledged)])
@@ -83,6 +84,7 @@ def test_a_running_server_is_backed_up_under_load_and_restored_in_place(server, 
     assert server.settle(project.key)["traces"] == count
 
 
+@pytest.mark.slow
 def test_a_restore_outlasts_a_deadlock_with_a_running_server(tmp_path):
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = %s::regclass"
     with production_stack() as stack, ThreadPoolExecutor() as pool:

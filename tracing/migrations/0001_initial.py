@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import tracing.fields
+from accounts.first_tables import CreateTogether
 
 
 class Migration(migrations.Migration):
@@ -1150,3 +1151,4 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("project", "name"), name="one_tool"),
         ),
     ]
+    operations = [CreateTogether(state_operations=operations)]
