@@ -15,8 +15,8 @@ from tracing.analysis.findings import Outcome
 from tracing.analysis.limits import BadInputError
 from tracing.analysis.text import excerpt
 from tracing.clock import DAY, now_ms
-from tracing.models import Finding, Issue, Trace
-from tracing.traces import open_trace
+from tracing.models import Issue, Trace
+from tracing.traces import latest_findings, open_trace
 
 MOST_AT_ONCE = 50
 STARTER_SIZE = 40
@@ -25,7 +25,7 @@ _STARTER_LOOKED_AT = 600  # failures, of all issues together
 _STARTER_ISSUES = 24
 _EXAMPLES_LOOKED_AT = 100
 _SPANS_OPENED = 5000
-_GOOD_TRACES_LOOKED_AT = 400
+_GOOD_TRACES_LOOKED_AT = 200
 
 
 class Example(NamedTuple):
@@ -46,7 +46,7 @@ class _Listed(NamedTuple):
 def promote(issue: Issue, count: int, set_name: str, user: User | None) -> list[Case]:
     """Its most varied recent examples, but for those that a case already stands for."""
     taken = list(issue.cases.order_by("-id").values_list("title", flat=True)[:_EXAMPLES_LOOKED_AT])
-    examples = _loaded(_examples(issue))
+    examples = _loaded(_examples([issue], _EXAMPLES_LOOKED_AT)[0])
     spans_before = accumulate((each.trace.span_count for each in examples), initial=0)
     opened = [
         each for each, spans in zip(examples, spans_before, strict=False) if spans < _SPANS_OPENED
@@ -66,7 +66,7 @@ def propose_starter(project_id: int) -> list[Example]:
     largest = list(issues.order_by("-count", "-id")[:_STARTER_ISSUES])
     each = min(_EXAMPLES_LOOKED_AT, _STARTER_LOOKED_AT // max(1, len(largest)))
     by_issue = [
-        most_varied(_examples(issue, since, each), _title, _STARTER_FAILURES) for issue in largest
+        most_varied(own, _title, _STARTER_FAILURES) for own in _examples(largest, each, since)
     ]
     failures = list(filter(None, chain(*zip_longest(*by_issue))))
     good = Trace.objects.filter(project_id=project_id, outcome=Outcome.OK, started_ms__gte=since)
@@ -100,11 +100,12 @@ def _make_cases(examples: Iterable[Example], user: User | None) -> list[Case]:
     return made
 
 
-def _examples(issue: Issue, since_ms: int = 0, most: int = _EXAMPLES_LOOKED_AT) -> list[_Listed]:
-    found = Finding.objects.filter(issue=issue, counted=True, started_ms__gte=since_ms)
-    newest = found.order_by("-started_ms", "-trace_id")
-    rows = newest.values_list("trace_id", "trace__title", "position")[:most]
-    return list({row[0]: _Listed(*row, issue) for row in rows}.values())
+def _examples(issues: list[Issue], most: int, since_ms: int = 0) -> list[list[_Listed]]:
+    latest = latest_findings([each.pk for each in issues], most, since_ms)
+    return [
+        list({row[0]: _Listed(*row, issue) for row in latest[issue.pk]}.values())
+        for issue in issues
+    ]
 
 
 def _loaded(listed: list[_Listed]) -> list[Example]:

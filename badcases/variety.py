@@ -1,11 +1,11 @@
 """Find cases that are nearly the same, and choose examples that are not."""
 
+import math
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 from badcases.cases import listed_cases
 from badcases.models import Case
@@ -31,23 +31,22 @@ def most_varied(
     items: Sequence[T], text: Callable[[T], str], count: int, besides: Sequence[str] = ()
 ) -> list[tuple[T, bool]]:
     """Each is the least like those before it, and comes with whether it is a near-duplicate."""
-    gists, known = [_gist(text(item)) for item in items], list(map(_gist, besides))
-    # Real requests repeat, and each distinct one need be compared only once.
-    waiting: dict[str, list[int]] = defaultdict(list)
-    for n, gist in enumerate(gists):
-        waiting[gist].append(n)
-    closeness = {
-        gist: max((fuzz.ratio(gist, other) for other in known), default=0) for gist in waiting
-    }
+    gists = [_gist(text(item)) for item in items]
+    closeness = [0.0] * len(items)
+
+    def compare_with(other: str) -> None:
+        for _, score, n in process.extract_iter(other, gists, scorer=fuzz.ratio):
+            if score > closeness[n]:
+                closeness[n] = score
+
+    for other in besides:
+        compare_with(_gist(other))
     chosen: list[tuple[T, bool]] = []
-    while closeness and len(chosen) < count:
-        best = min(closeness, key=lambda gist: (closeness[gist], waiting[gist][0]))
-        chosen.append((items[waiting[best].pop(0)], closeness[best] >= NEARLY_SAME))
-        closeness = {
-            gist: max(old, fuzz.ratio(gist, best))
-            for gist, old in closeness.items()
-            if waiting[gist]
-        }
+    for _ in range(min(count, len(items))):
+        best = closeness.index(min(closeness))
+        chosen.append((items[best], closeness[best] >= NEARLY_SAME))
+        closeness[best] = math.inf
+        compare_with(gists[best])
     return chosen
 
 

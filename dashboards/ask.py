@@ -2,12 +2,10 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
-
-from django.db import connection
 
 from badcases.models import Case
 from badcases.playbooks.document import Playbook, language_of
@@ -25,6 +23,7 @@ from tracing.clock import now_ms
 from tracing.models import Issue, Tool
 from tracing.registry.changes import tool_changes
 from tracing.storage import search
+from tracing.traces import latest_findings
 
 MAX_LENGTH = 500
 _SHOWN = 5
@@ -141,7 +140,8 @@ class Answer:
         terms = [each for each in query_terms(self._words) if not is_filler(each)][
             : _TERMS_SEARCHED * 3
         ]
-        samples = _latest_traces(issue_ids) if terms and issue_ids else {}
+        latest = latest_findings(issue_ids, _EXAMPLES) if terms else {}
+        samples = {pk: {row[0] for row in rows} for pk, rows in latest.items() if rows}
         found = Counter[int]()
         for having in search.among(terms, set[int]().union(*samples.values())):
             shares = {pk: len(own & having) / len(own) for pk, own in samples.items()}
@@ -227,20 +227,6 @@ class Answer:
         found = [changes.of_tool(each, self.scope) for each in recent]
         found += changes.of_prompts(self.scope, now_ms() - changes.RECENT_MS)
         return sorted(found, key=lambda each: -each.at_ms)
-
-
-def _latest_traces(issue_ids: list[int]) -> dict[int, set[int]]:
-    found: dict[int, set[int]] = defaultdict(set)
-    of_each = (
-        f"SELECT * FROM (SELECT issue_id, trace_id FROM tracing_finding WHERE issue_id = {pk:d} "
-        f"ORDER BY started_ms DESC LIMIT {_EXAMPLES}) AS latest"
-        for pk in issue_ids
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(" UNION ALL ".join(of_each))
-        for issue_id, trace_id in cursor.fetchall():
-            found[issue_id].add(trace_id)
-    return found
 
 
 def _best(scores: dict[int, float]) -> list[int]:

@@ -1,6 +1,7 @@
 """Open traces, and say how many there are."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -59,6 +60,28 @@ def example_of(issue: models.Issue) -> models.Finding | None:
         "-started_ms", "-trace_id"
     )
     return min(newest[:20], key=lambda each: each.recovered, default=None)
+
+
+def latest_findings(
+    issue_ids: Sequence[int], most: int, since_ms: int = 0
+) -> dict[int, list[tuple[int, str, int]]]:
+    """Of each issue, newest first: a trace's id and title, and the finding's position in it."""
+    of_each = " UNION ALL ".join(
+        "SELECT * FROM (SELECT issue_id, trace_id, position, started_ms FROM tracing_finding "
+        f"WHERE issue_id = {pk:d} AND counted AND started_ms >= {since_ms:d} "
+        f"ORDER BY started_ms DESC, trace_id DESC LIMIT {most:d}) AS latest"
+        for pk in issue_ids
+    )
+    found: dict[int, list[tuple[int, str, int]]] = {pk: [] for pk in issue_ids}
+    if issue_ids:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT issue_id, trace_id, (SELECT title FROM tracing_trace WHERE id = trace_id), "
+                f"position FROM ({of_each}) AS found ORDER BY started_ms DESC, trace_id DESC"
+            )
+            for issue_id, trace_id, title, position in cursor.fetchall():
+                found[issue_id].append((trace_id, title, position))
+    return found
 
 
 def decode_finding(data: str) -> Finding:

@@ -27,9 +27,8 @@ from tracing.costs import Prices
 from tracing.models import PENDING
 
 
-class Overview(NamedTuple):
+class Trends(NamedTuple):
     board: Board
-    traces: int
     by_layer: Json
     layers: list[tuple[str, Figure]]
 
@@ -49,6 +48,10 @@ class _Counts:
     def volume(self) -> list[Point]:
         link = self._scope.link
         return [Point(b, n, link(b), traces_text(n), n) for b, n in sorted(self._all.items())]
+
+    def failed_by_layer(self) -> Counter[str]:
+        outcomes = self.by_key["outcome"].items()
+        return Counter({layer: own.total() for (how, layer), own in outcomes if how == "failed"})
 
     def failed(self, layer: str | None = None) -> list[Point]:
         """As a share of those analysed."""
@@ -73,7 +76,7 @@ class _Counts:
         ]
 
 
-def overview(scope: Scope) -> Overview:
+def overview(scope: Scope) -> Board:
     now, before = both(scope, "outcome", "duration", "spend")
     prices, waiting = Prices(scope.catalogue.project_id), now.of("outcome", outcome=PENDING)
     analysed = _("%s waiting for spans") % f"{waiting:,}" if waiting else _("All analysed")
@@ -99,25 +102,11 @@ def overview(scope: Scope) -> Overview:
         ),
         compared(_("Cost"), now, before, lambda sums: cost.spent(sums, prices, "spend")),
     ]
-    counts, earlier = _Counts(scope, "outcome"), _Counts(scope.previous, "outcome")
-    layers = now.by("outcome", "layer", outcome="failed").most_common()
-    by_layer = [
-        Series(layer_name(layer), f"--layer-{layer}", counts.failed(layer)) for layer, _n in layers
-    ]
-    marks = changes.markers(scope)
-    return Overview(
-        Board(stats, []),
-        now.traces,
-        charts.over_time(scope.period, by_layer, charts.PERCENT, marks, previous=earlier.failed()),
-        [
-            (layer, Figure(f"{n:,}", scope.link(outcome="failed", layer=layer), n))
-            for layer, n in layers
-        ],
-    )
+    return Board(stats, [])
 
 
-def trends(scope: Scope) -> Board:
-    counts, earlier = _Counts(scope, "duration"), _Counts(scope.previous)
+def trends(scope: Scope) -> Trends:
+    counts, earlier = _Counts(scope, "outcome", "duration"), _Counts(scope.previous, "outcome")
     volume = [Series(_("Traces"), "--series-1", counts.volume())]
     panels = [
         Panel(_("Volume"), chart=charts.over_time(scope.period, volume, previous=earlier.volume())),
@@ -128,7 +117,19 @@ def trends(scope: Scope) -> Board:
         ),
         cost.over_time(scope, Prices(scope.catalogue.project_id)),
     ]
-    return Board([], panels)
+    layers = counts.failed_by_layer().most_common()
+    by_layer = [
+        Series(layer_name(layer), f"--layer-{layer}", counts.failed(layer)) for layer, _n in layers
+    ]
+    marks = changes.markers(scope)
+    return Trends(
+        Board([], panels),
+        charts.over_time(scope.period, by_layer, charts.PERCENT, marks, previous=earlier.failed()),
+        [
+            (layer, Figure(f"{n:,}", scope.link(outcome="failed", layer=layer), n))
+            for layer, n in layers
+        ],
+    )
 
 
 def _rate(sums: Sums, outcome: str) -> Figure:

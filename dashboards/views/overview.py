@@ -20,7 +20,7 @@ _RISING_ISSUES = 4
 @in_project
 def overview(request: HttpRequest, project: Project) -> HttpResponse:
     scope = Scope.of(request, project.pk)
-    found = overview_of(scope)
+    board = overview_of(scope)
     if not scope.catalogue.facets("run"):
         return first_trace_page(request, project, "overview")
     issues = Issue.objects.filter(project=project, status=Issue.Status.OPEN)
@@ -33,9 +33,8 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         "overview",
         "dashboards/overview.html",
         tabs=BOARD_TABS,
-        overview=found,
-        board=found.board,
-        total=found.traces,
+        board=board,
+        total=board.stats[0].now.traces,
         ranked=ranking.ranked_issues(scope, issues, 0, _TOP_ISSUES),
         changes=changes.recent_changes(scope, scope.period.start_ms),
         is_demo=is_demo,
@@ -47,6 +46,6 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
 
 @in_project
 def trends(request: HttpRequest, project: Project) -> HttpResponse:
-    """The overview's last charts. They read the most counters, so the rest does not wait."""
-    board = trends_of(Scope.of(request, project.pk))
-    return TemplateResponse(request, "components/panels.html", {"board": board, "thirds": True})
+    """The overview's charts. They read the most counters, so the rest does not wait for them."""
+    found = trends_of(Scope.of(request, project.pk))
+    return TemplateResponse(request, "dashboards/trends.html", found._asdict())

@@ -103,7 +103,7 @@ def test_every_figure_equals_its_list_after_late_spans_a_merge_and_reanalysis(
     def drawn(shape):
         return [
             sum(p[3] for each in f["data"] if each["type"] == shape for p in each["customdata"])
-            for f in figures_in(overview.text + browser.get(trends).text)[:2]
+            for f in figures_in(browser.get(trends).text)[:2]
         ]
 
     assert drawn("bar") == [failed.traces, traces.traces]
