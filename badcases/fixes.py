@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from accounts.models import User
 from badcases import cases, history, watch
-from badcases.models import Case, CaseRun, FixType, Job, Stage, Watch
+from badcases.models import Case, CaseRun, FixType, Job, Stage
 from badcases.replay import case as replayed
 from badcases.replay.candidate import Candidate
 from badcases.replay.case import prompt_of
@@ -18,7 +18,6 @@ from tracing.analysis.limits import BadInputError
 from tracing.analysis.sentences import gettext_noop
 from tracing.fields import decoded
 from tracing.fixed_in import Dimension, FixedIn, meant
-from tracing.models import PromptVersion
 from tracing.selection import Catalogue
 
 STAGES = list(Stage)
@@ -91,11 +90,15 @@ def likely_fix_type(candidate: Candidate, case: Case) -> FixType:
 
 def likely_version(own: QuerySet[Case], since_ms: int | None) -> FixedIn | None:
     """The one that these cases are watched on, or else that was written for them since then."""
-    if watched := Watch.objects.filter(case__in=own).last():
-        return decoded(watched.fixed_in, FixedIn)
-    written = PromptVersion.objects.filter(cases__in=own, created_ms__gte=since_ms or 0)
-    name = written.order_by("created_ms").values_list("name", flat=True).last()
-    return FixedIn(0, "prompt_version", name) if name else None
+    rows = list(
+        own.values_list(
+            "id", "watch__fixed_in", "prompt_versions__created_ms", "prompt_versions__name"
+        )
+    )
+    if watched := [(pk, fixed_in) for pk, fixed_in, _, _ in rows if fixed_in]:
+        return decoded(max(watched)[1], FixedIn)
+    written = [(ms, name) for _, _, ms, name in rows if ms and ms >= (since_ms or 0)]
+    return FixedIn(0, "prompt_version", max(written)[1]) if written else None
 
 
 def is_prompt_patch(case: Case, fix_type: str, proving: list[CaseRun]) -> bool:

@@ -49,7 +49,8 @@ def paths(session: requests.Session, url: str) -> list[str]:
         f"?q={trace}",
     ]
     boards = "tools parsing context retries cost safety".split()
-    scoped = ["", "/trends", "/issues", f"/issues/{issues[0]}", f"/issues/{issues[1]}"]
+    scoped = ["", "/trends", "/issues"]
+    scoped += [f"/issues/{pk}{part}" for pk in issues[:2] for part in ("", "/origin")]
     scoped += [f"/dashboards/{name}" for name in boards]
     return [
         *(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language
@@ -15,7 +16,8 @@ from markdown_it.token import Token
 from badcases.playbooks import experience
 from badcases.playbooks.document import CODE, MARKDOWN, PLACEHOLDER, Playbook, spaced, take_steps
 from badcases.playbooks.library import LANGUAGES, Library
-from dashboards.issue_view import DIMENSION_NAMES, Example, IssueView
+from dashboards.issue_examples import Example
+from dashboards.issue_origin import DIMENSION_NAMES
 from dashboards.tool_versions import readable
 from tracing.analysis.set_up import short_name
 from tracing.analysis.suspects import Suspect
@@ -142,13 +144,16 @@ def _filled(
             continue
         for n, part in enumerate(PLACEHOLDER.split(spaced(token.content, fillings))):
             text = playbook.filled(f"{{{{{part}}}}}", fillings) if n % 2 else part
-            yield Token(
-                "code_inline" if n % 2 and fillings.get(part) else "text", "", 0, content=text
-            )
+            if n % 2 and part == "suspects":
+                # They take longest to find, so the issue page's script puts them in.
+                slot = format_html("<span data-suspects>{}</span>", text)
+                yield Token("html_inline", "", 0, content=slot)
+            else:
+                is_filled = n % 2 and fillings.get(part)
+                yield Token("code_inline" if is_filled else "text", "", 0, content=text)
 
 
-def for_issue(request: HttpRequest, view: IssueView) -> Shown:
-    issue = view.issue
+def for_issue(request: HttpRequest, issue: Issue, example: Example | None) -> Shown:
     library, language = Library(issue.project_id), language_for(request)
     fitting = library.for_issue(issue, language)
     wanted = request.GET.get("playbook") or fitting[0].slug
@@ -158,7 +163,7 @@ def for_issue(request: HttpRequest, view: IssueView) -> Shown:
         render_to_string("playbooks/box.html", {"key": key, "tick": ticks.get(key), "number": n})
         for n, key in enumerate(keys, 1)
     ]
-    links = Links(issue.project_id, playbook, issue, next(iter(view.examples), None))
-    html = as_html(playbook, links, fillings_for(issue, view.found_suspects), boxes)
+    links = Links(issue.project_id, playbook, issue, example)
+    html = as_html(playbook, links, fillings_for(issue, ()), boxes)
     others = [each for each in fitting if each.slug != playbook.slug]
     return Shown(playbook, html, others, sum(key in ticks for key in keys), len(keys))

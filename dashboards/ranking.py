@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 
 from dashboards.boards.panels import Figure
 from dashboards.scope import Scope
 from tracing.analysis.statistics import Rate, log_chance_of_as_many, percent
 from tracing.clock import DAY, HOUR, now_ms
-from tracing.models import Finding, Issue
+from tracing.models import Issue
 
 _RISING = -7  # the logarithm of the chance that it is none; about one in a thousand
 _LEAST_RISE = 1.5
@@ -70,13 +70,7 @@ def _with_users(
         pk: RankedIssue(issues[pk], hit, got_past, scope.link(issue=pk))
         for pk, hit, got_past in ranking
     }
-    selection = scope.selection
-    findings = Finding.objects.filter(
-        issue__in=list(ranked), counted=True, started_ms__gte=selection.since
-    )
-    if selection.slice_ids is not None:
-        findings = findings.filter(slice_id__in=selection.slice_ids)
-    for pk, users in findings.values_list("issue").annotate(users=Count("user", distinct=True)):
+    for pk, users in scope.selection.users_hit(ranked):
         ranked[pk].users = users
     return ranked
 

@@ -40,6 +40,7 @@ _in_project = [
     path("/trends", overview.trends, name="trends"),
     path("/issues", issues.issue_list, name="issues"),
     path("/issues/<int:pk>", issues.issue_page, name="issue"),
+    path("/issues/<int:pk>/origin", issues.origin, name="issue-origin"),
     path("/issues/act", issues.act, name="issues-act"),
     path("/issues/<int:pk>/comments", issues.comment, name="issue-comment"),
     path("/dashboards/<slug:name>", boards.board, name="board"),

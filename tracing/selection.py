@@ -113,6 +113,22 @@ class Selection:
         groups = [f"{owner}_id", _bucket_among(starts, 0, len(starts))]
         return self.sums(owner, ids, groups, ["traces", *AMOUNT_COLUMNS[:amounts]], by_hour=True)
 
+    def users_hit(self, issue_ids: Iterable[int]) -> list[Any]:
+        """Each issue's id and users. Distinct users cannot be added up, so no counter has them."""
+        if not (listed := _listed(issue_ids)) or self.slice_ids == []:
+            return []
+        with connection.cursor() as cursor:
+            cursor.execute(
+                'SELECT issue_id, COUNT(DISTINCT "user") FROM tracing_finding '
+                f"WHERE issue_id IN ({listed}) AND counted "
+                f"AND started_ms >= {self.since:d}{self._in_slices} GROUP BY 1"
+            )
+            return list(cursor.fetchall())
+
+    @property
+    def _in_slices(self) -> str:
+        return "" if self.slice_ids is None else f" AND slice_id IN ({_listed(self.slice_ids)})"
+
     def sums(
         self,
         owner: str,
@@ -129,10 +145,9 @@ class Selection:
         if not listed or self.slice_ids == []:
             return []
         table = "tracing_count" if owner == "facet" else "tracing_issuecount"
-        sliced = "" if self.slice_ids is None else f" AND slice_id IN ({_listed(self.slice_ids)})"
         parts = [
             f"{table} WHERE {owner}_id IN ({listed}) AND period_ms = {period} "
-            f"AND start_ms >= {start:d} AND start_ms < {stop:d}{sliced}"
+            f"AND start_ms >= {start:d} AND start_ms < {stop:d}{self._in_slices}"
             for period, start, stop in self._stretches(by_hour)
         ]
         if not parts:

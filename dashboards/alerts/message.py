@@ -17,7 +17,7 @@ from msgspec import Struct
 from badcases.playbooks.library import Library
 from dashboards.alerts.incidents import is_silenced, silences_of
 from dashboards.alerts.rules import Type
-from dashboards.issue_view import DIMENSION_NAMES
+from dashboards.issue_origin import DIMENSION_NAMES
 from dashboards.models import Channel, Delivery, Incident, Signal
 from dashboards.playbook_view import fillings_for
 from dashboards.tool_versions import readable

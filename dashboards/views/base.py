@@ -84,14 +84,18 @@ def scoped_page(
     **context: Any,
 ) -> TemplateResponse:
     """One with a time range and filters, which its links to the other sections keep."""
+    return page(request, project, section, template, **scope_context(request, scope) | context)
+
+
+def scope_context(request: HttpRequest, scope: Scope) -> dict[str, Any]:
     chosen = scope.filters | (scope.times if "range" in request.GET else {})
-    shared = {
+    return {
         "scope": scope,
         "ranges": RANGES,
         "carried": urlencode(chosen),
-        "status_of_project": lambda: status_of(project.pk),  # only an empty list asks
+        # Only an empty list asks.
+        "status_of_project": lambda: status_of(scope.catalogue.project_id),
     }
-    return page(request, project, section, template, **shared | context)
 
 
 def back(request: HttpRequest, otherwise: str) -> HttpResponse:

@@ -2,6 +2,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -15,7 +16,8 @@ from badcases.playbooks.experience import similar_cases
 from dashboards import playbook_view, ranking
 from dashboards.boards.panels import Figure
 from dashboards.fix_versions import version_context
-from dashboards.issue_view import IssueView
+from dashboards.issue_examples import Examples
+from dashboards.issue_origin import Origin
 from dashboards.scope import Scope
 from dashboards.templatetags.display import layer_name
 from dashboards.views.base import (
@@ -25,6 +27,7 @@ from dashboards.views.base import (
     number_in,
     numbers_in,
     reporting,
+    scope_context,
     scoped_page,
     user_of,
 )
@@ -111,12 +114,11 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         return redirect(
             f"{reverse('issue', args=[project.pk, issue.merged_into_id])}?{scope.query}"
         )
-    scope.catalogue.facets("run", "turn", "tool")  # in one query, for all that follows
     ranked, total = ranking.figures_of(scope, issue), ranking.traces_in(scope)
     earlier = sum(
         row[1] for row in scope.previous.selection.sums("issue", [pk], ["issue_id"], ["traces"])
     )
-    all_sets, view = list(sets_of(project)), IssueView(issue, scope)
+    all_sets, examples = list(sets_of(project)), Examples(issue, scope)
     fixed_in = decoded(issue.fixed_in, FixedIn) if issue.fixed_in else None
     cases = list(issue.cases.defer(*HEAVY).order_by("-id")[:_CASES_SHOWN])
     likely = likely_version(issue.cases.all(), issue.regressed_ms) if cases else None
@@ -127,8 +129,8 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         "issues",
         "dashboards/issue.html",
         issue=issue,
-        view=view,
-        shown=playbook_view.for_issue(request, view),
+        examples=examples,
+        shown=playbook_view.for_issue(request, issue, next(iter(examples.varied), None)),
         similar=similar_cases(issue, _SIMILAR_SHOWN),
         detector=DETECTORS.get(issue.kind),
         offered=fixed_in or likely,
@@ -142,6 +144,17 @@ def issue_page(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
         all_sets=all_sets,
         default_set=max(all_sets, key=lambda each: each.pk).name if all_sets else _("Regressions"),
     )
+
+
+@in_project
+def origin(request: HttpRequest, project: Project, pk: int) -> HttpResponse:
+    """The part of an issue's page that reads 30 days of hours, so the rest does not wait for it."""
+    issue, scope = get_object_or_404(Issue, project=project, pk=pk), Scope.of(request, project.pk)
+    scope.catalogue.facets("run", "turn", "tool")  # in one query, for all that follows
+    view = Origin(issue, scope)
+    named = playbook_view.fillings_for(issue, view.found_suspects)["suspects"]
+    context = scope_context(request, scope) | {"issue": issue, "view": view, "named": named}
+    return TemplateResponse(request, "dashboards/origin.html", context)
 
 
 @require_POST

@@ -1,6 +1,8 @@
 """These tests run in this process, on a real database, and call the worker's function directly."""
 
+import html
 import json
+import re
 import threading
 
 import pytest
@@ -23,6 +25,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "server":
             item.add_marker(pytest.mark.django_db(databases="__all__"))
+
+
+class Browser(Client):
+    def read(self, url, **extra):
+        """A page's text, with the parts that it loads at once."""
+        text = self.get(url, follow=True, **extra).text
+        parts = re.findall(r'hx-get="([^"]*)" hx-trigger="load"', text)
+        return "".join([text, *(self.get(html.unescape(each), **extra).text for each in parts)])
 
 
 class Api:
@@ -94,7 +104,7 @@ class Api:
     def signed_in(self, role=Membership.Role.ADMIN):
         user = User.objects.create_user(f"{role} of {self.project}")
         Membership.objects.create(project=self.project, user=user, role=role)
-        browser = Client()
+        browser = Browser()
         browser.force_login(user)
         return browser
 

@@ -652,7 +652,7 @@ def test_a_regression_is_put_down_to_the_version_that_brought_it_back(
     sentences = ["100% on v4, 0% on the others except v2", "100% on v2, 0% on the others except v4"]
     assert alert["suspect"] == f"Prompt version, {sentences[0]}"
     assert [each["sentence"] for each in api.get(f"issues/{pk}")["suspects"]] == sentences
-    assert "from v3 to v4" in browser.get(api.page(f"/issues/{pk}")).text
+    assert "from v3 to v4" in browser.read(api.page(f"/issues/{pk}"))
 
 
 def test_a_channel_tells_the_time_in_its_makers_zone(api, root, receiver, wait):

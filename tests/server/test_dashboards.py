@@ -31,7 +31,7 @@ from tracing.models import Issue, Trace
 from tracing.reanalysis import reanalyse
 from tracing.storage import facets
 
-PAGES = ["", "/trends", "/issues", *(f"/dashboards/{name}" for name in BOARDS)]
+PAGES = ["", "/issues", *(f"/dashboards/{name}" for name in BOARDS)]
 
 
 def figures_in(page):
@@ -88,7 +88,7 @@ def test_every_figure_equals_its_list_after_late_spans_a_merge_and_reanalysis(
     browser.cookies["misstep_zone"] = zone
     checked = 0
     for path in [*PAGES, f"/issues/{ranked[0]}", f"/issues/{ranked[1]}"]:
-        page = browser.get(api.page(f"{path}?{query}"), follow=True).text
+        page = browser.read(api.page(f"{path}?{query}"))
         for figure in figures_in(page):
             go.Figure(figure)  # Plotly itself checks every property
         for url, claimed in links_in(page).items():
@@ -226,7 +226,16 @@ def test_the_previous_period_is_shown_only_if_the_project_was_there_for_it(api, 
 def test_the_number_of_queries_does_not_grow_with_the_data(api, browser):
     def counts():
         issue = Issue.objects.get(kind="invalid_arguments").pk
-        paths = [api.page(path) for path in (*PAGES, f"/issues/{issue}", "/traces?tool=get_order")]
+        paths = [
+            api.page(path)
+            for path in (
+                *PAGES,
+                "/trends",
+                f"/issues/{issue}",
+                f"/issues/{issue}/origin",
+                "/traces?tool=get_order",
+            )
+        ]
         found = {}
         for path in [*paths, "/api/v1/issues", "/api/v1/traces"]:
             with CaptureQueriesContext(connection) as queries:
@@ -312,5 +321,5 @@ def test_a_long_markers_name_keeps_its_version(api, browser):
     for hours, version in ((5, "v1"), (2, "v2")):
         labels = {"prompt_name": "售后客服" * 8, "prompt_version": version}
         api.send(library.failing(version, started_at=to_iso(now_ms() - hours * HOUR), **labels))
-    (note,) = browser.get(api.page()).context["overview"].by_layer["layout"]["annotations"]
+    (note,) = browser.get(api.page("/trends")).context["by_layer"]["layout"]["annotations"]
     assert note["text"] == "售后客服售后客…客服售后客服 v2"

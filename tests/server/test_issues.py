@@ -101,7 +101,7 @@ def test_a_turn_a_temperature_or_a_tools_version_can_be_the_suspect(api, browser
     assert "100% in turn 2, 0% in turn 1" in [each["suspects"][0]["sentence"] for each in found]
 
     (of_tools,) = (each for each in found if each["agent"] == "tools")
-    page = browser.get(api.page(f"/issues/{of_tools['id']}")).text
+    page = browser.read(api.page(f"/issues/{of_tools['id']}"))
     digest = of_tools["suspects"][0]["value"]
     assert "<code>100%</code> on <code>v2</code>, <code>0%</code> on <code>v1</code>" in page
     lists = [html.unescape(url) for url in re.findall(f'href="([^"]*{digest}[^"]*)"', page)]
@@ -126,7 +126,7 @@ def send_hours(api, *stretches):
 
 
 def page_text(api, browser, query=""):
-    page = browser.get(api.page(f"/issues/{only(api)['id']}?{query}")).text
+    page = browser.read(api.page(f"/issues/{only(api)['id']}?{query}"))
     for url, claimed in links_in(page).items():
         assert behind(api, url).count() == claimed, url
     return " ".join(html.unescape(re.sub("<[^>]+>", "", page)).split())
@@ -178,7 +178,7 @@ def test_each_number_of_an_issue_is_a_link(api, browser):
         conversation(asked, WRONG, says("No."), id="stuck", user_id="u1"),
         conversation(asked, WRONG, fine, says("Soon."), id="past", user_id="u1"),
     )
-    page = browser.get(api.page(f"/issues/{only(api)['id']}")).text
+    page = browser.read(api.page(f"/issues/{only(api)['id']}"))
     links = dict(re.findall(r'<dt>([^<]+)</dt><dd><a href="([^"]+)"', page))
     found = [
         sorted(map(str, behind(api, html.unescape(links[name]))))
@@ -378,5 +378,5 @@ def test_a_new_schema_at_the_onset_is_named_as_on_the_tools_page(api, browser):
     newer = [tool("get_loan", ["loan_id"], loan_id=loan_id, card=TEXT)]
     api.send(*(one_turn(False, ago(30 - n / 4)) for n in range(80)))
     api.send(*(one_turn(True, ago(9 - n / 4), tools=newer) for n in range(30)))
-    page = browser.get(api.page(f"/issues/{Issue.objects.get(kind='invalid_arguments').pk}")).text
+    page = browser.read(api.page(f"/issues/{Issue.objects.get(kind='invalid_arguments').pk}"))
     assert "Tool version <code>get_loan v2</code> first ran" in page

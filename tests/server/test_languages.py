@@ -27,7 +27,7 @@ def test_every_string_is_translated_with_its_placeholders_and_compiled():
 def test_pages_findings_and_playbooks_follow_the_browser(api, browser, language):
     api.send(library.failing())
     pk = api.get("issues")["results"][0]["id"]
-    page = browser.get(api.page(f"/issues/{pk}"), headers={"Accept-Language": language}).text
+    page = browser.read(api.page(f"/issues/{pk}"), headers={"Accept-Language": language})
     for text in ('lang="zh-hans"', "不合法", "不匹配正则", "立即止损"):
         assert text in page
     assert "does not match" in api.get("traces/bad")["root_cause"]["evidence"]

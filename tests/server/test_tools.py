@@ -78,7 +78,7 @@ def test_a_new_result_shape_is_a_change_with_rates_before_and_after(api, browser
         ("result_type", "fine"),
         ("result_gained", "until"),
     }
-    page = browser.get(api.page()).text
+    page = browser.read(api.page())
     assert re.search(r">0%</a> before, <a[^>]*data-traces=\"6\">50%</a> after", page)
     assert "get_loan changed" in page  # the chart's marker
     assert_counters_equal_a_recount()
@@ -86,7 +86,7 @@ def test_a_new_result_shape_is_a_change_with_rates_before_and_after(api, browser
 
 def test_the_issue_that_a_new_result_shape_began_names_it(api, browser):
     send_in_time(api, [(60, {}), (30, RENAMED | {"answer": ""})], 500)
-    page = browser.get(api.page(f"/issues/{api.get('issues')['results'][0]['id']}")).text
+    page = browser.read(api.page(f"/issues/{api.get('issues')['results'][0]['id']}"))
     assert "The results of <code>get_loan</code> changed shape" in page
     assert "get_loan changed" in page  # the chart's marker
 

@@ -66,6 +66,7 @@ def crawl(page, starts, problems):
                 continue
             opened.add(kind)
             page.goto(url)
+            page.locator(".loading").wait_for(state="detached")
             links = page.eval_on_selector_all("a[href]", "all => all.map(a => a.href)")
             waiting += [a for a in links if urlsplit(a).netloc == origin and a not in starts]
             yield kind[0]

@@ -44,6 +44,7 @@ def test_every_question_is_answered_in_two_clicks_and_pages_work_by_keyboard_and
         re.compile(r"Prompt version: \d+% on v8, [\d.]+% on v7")
     )
     expect(page.locator("#suspects .come").first).to_contain_text("digits alone")
+    expect(page.locator("#playbook [data-suspects] code").first).to_have_text("Prompt version v8")
     page.locator("#onset .point path").last.click(force=True)
     expect(page.locator(".applied")).to_contain_text("invalid order_id")
 

@@ -8,6 +8,17 @@ const LOCALE = document.documentElement.lang.startsWith("zh")
 
 const LEAST_PLOT_HEIGHT = 110;
 
+const PLOTLY_URL = document.currentScript.dataset.plotly;
+let plotly;
+
+// It takes a while to start, so it waits until the text has come and there is a chart to draw.
+function loadPlotly() {
+  plotly ??= new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: PLOTLY_URL, onload, onerror }));
+  });
+  return plotly;
+}
+
 // Plotly cannot read CSS variables, so an element resolves each one for the current theme.
 function colour(element, variable) {
   element.style.color = `var(${variable})`;
@@ -19,6 +30,7 @@ function figureOf(element) {
 }
 
 async function draw(element) {
+  await loadPlotly();
   const { data, layout } = figureOf(element);
   for (const series of data) {
     const own = colour(element, series.meta);

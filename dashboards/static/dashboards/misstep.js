@@ -69,8 +69,17 @@ document.addEventListener("htmx:load", () => {
   }
 });
 
+// An issue's suspects come after its playbook, which has places for them.
+document.addEventListener("htmx:load", () => {
+  const named = document.getElementById("suspects-named");
+  for (const place of named ? document.querySelectorAll("[data-suspects]") : []) {
+    place.replaceChildren(Object.assign(document.createElement("code"), { textContent: named.textContent }));
+  }
+});
+
 // Keep empty filters out of the address.
-document.querySelector("form[data-tidy]")?.addEventListener("formdata", ({ formData }) => {
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches("[data-tidy]")) return;
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 

@@ -1,13 +1,11 @@
-"""What the issue page shows of an issue: its chart, examples, cause chain and suspects."""
+"""Since when and why, as the issue page shows it: the onset, the chart and the suspects."""
 
-from collections import defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from badcases.variety import most_varied
 from dashboards import charts, diffs
 from dashboards.boards.panels import Figure, traces_text
 from dashboards.charts import Marker, Point, Series
@@ -15,13 +13,11 @@ from dashboards.scope import Scope, counted
 from dashboards.templatetags.display import filled, layer_name
 from dashboards.tool_versions import readable, version_names
 from tracing import models
-from tracing.analysis.findings import Finding, Verdict
 from tracing.analysis.jsontext import Json
 from tracing.analysis.statistics import Rate, percent
 from tracing.analysis.suspects import Suspect
 from tracing.clock import DAY, HOUR
 from tracing.investigation import RESULT_SHAPE, Change, Investigation
-from tracing.traces import decode_finding
 from tracing.wording import listed
 
 DIMENSION_NAMES = {
@@ -33,25 +29,8 @@ DIMENSION_NAMES = {
     "temperature": gettext_lazy("Temperature"),
     "turn": gettext_lazy("Turn"),
 }
-_LOOKED_AT = 40  # of its newest findings
-_EXAMPLES = 6
 _CHANGES_SHOWN = 6
 _LINES_SHOWN = 12
-_LONGEST_CHAIN = 50
-
-
-class Example(NamedTuple):
-    """A finding, with what the page shows of its trace."""
-
-    trace_id: int
-    position: int
-    finding: Finding
-    started_ms: int
-    title: str
-    external_id: str
-    model: str
-    prompt_version: str
-    outcome: str
 
 
 class NamedChange(NamedTuple):
@@ -71,7 +50,7 @@ class ShownRate(NamedTuple):
         return " – ".join(map(percent, self.rate.interval))
 
 
-class IssueView:
+class Origin:
     def __init__(self, issue: models.Issue, scope: Scope) -> None:
         self.issue, self._scope = issue, scope
         self._found = Investigation(issue, scope.selection)
@@ -129,48 +108,6 @@ class IssueView:
             )
             for rate, each in zip((onset.before, onset.during), ends, strict=True)
         ]
-
-    @cached_property
-    def _recent(self) -> list[Example]:
-        found = models.Finding.objects.filter(issue=self.issue, counted=True)
-        if (slice_ids := self._scope.selection.slice_ids) is not None:
-            found = found.filter(slice_id__in=slice_ids)
-        columns = [f"trace__{name}" for name in Example._fields[4:]]
-        newest = found.order_by("-started_ms", "-trace_id").values_list(
-            "trace_id", "position", "data", "started_ms", *columns
-        )[:_LOOKED_AT]
-        first_of_each = {row[0]: row for row in sorted(newest, key=lambda row: -row[1])}
-        examples = [
-            Example(pk, position, decode_finding(data), *rest)
-            for pk, position, data, *rest in first_of_each.values()
-        ]
-        return sorted(examples, key=lambda each: (each.finding.recovered, -each.started_ms))
-
-    @cached_property
-    def examples(self) -> list[Example]:
-        """The newest that stands, and then those that are least like it."""
-
-        def text(each: Example) -> str:
-            return f"{each.title} {each.finding.evidence} {each.model} {each.outcome}"
-
-        return [each for each, _is_duplicate in most_varied(self._recent, text, _EXAMPLES)]
-
-    @cached_property
-    def typical_chain(self) -> tuple[list[Finding], int, int]:
-        """With how many of the recent examples have it, and how many those are."""
-        stored = models.Finding.objects.filter(
-            trace__in=[each.trace_id for each in self._recent], position__lt=_LONGEST_CHAIN
-        )
-        findings = defaultdict(list)
-        for trace_id, data in stored.order_by("position").values_list("trace_id", "data"):
-            findings[trace_id].append(decode_finding(data))
-        chains: dict[tuple[str, ...], list[list[Finding]]] = defaultdict(list)
-        for each in self._recent:
-            whole = Verdict(findings[each.trace_id]).chain_of(each.finding) or [each.finding]
-            chain = list({link.kind: link for link in whole}.values())
-            chains[tuple(link.kind for link in chain)].append(chain)
-        commonest: list[list[Finding]] = max(chains.values(), key=len, default=[[]])
-        return commonest[0], len(commonest), len(self._recent)
 
     @property
     def suspects(self) -> list[Json]:
