@@ -84,7 +84,10 @@ document.addEventListener("formdata", ({ target, formData }) => {
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  document.getElementById("request-failed").hidden = Boolean(detail.successful);
+  const notice = document.getElementById("request-failed");
+  // A part that loads with its page says so in its own place.
+  if (!detail.successful && detail.elt.matches('[hx-trigger="load"]')) detail.elt.textContent = notice.textContent;
+  else notice.hidden = Boolean(detail.successful);
 });
 
 // A session that has ended answers with the sign-in page, which is no fragment.
