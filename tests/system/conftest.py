@@ -5,7 +5,7 @@ import shutil
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from bench.servers import Misstep, running_misstep, scratch_database
 
@@ -63,6 +63,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=executable)
         tab, errors = browser.new_page(timezone_id="Asia/Shanghai"), []
         tab.set_default_timeout(15_000)
+        expect.set_options(timeout=15_000)
         tab.on("pageerror", errors.append)
         tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
         tab.on(
