@@ -289,6 +289,11 @@ class Finding(models.Model):
                 name="finding_issue",
             ),
             models.Index(
+                fields=["issue", "user", "started_ms", "counted", "slice_id"],
+                condition=Q(issue__isnull=False),
+                name="finding_user",
+            ),
+            models.Index(
                 fields=["conversation"],
                 condition=Q(conversation__isnull=False),
                 name="finding_conversation",

@@ -10,7 +10,7 @@ from django.db import connection
 from tracing.analysis import jsontext
 from tracing.analysis.jsontext import Json
 from tracing.analysis.metrics import METRICS, Labelled
-from tracing.clock import DAY, HOUR
+from tracing.clock import DAY, HOUR, now_ms
 from tracing.models import SLICE_LABELS
 from tracing.storage import bulk
 from tracing.storage.counters import AMOUNT_COLUMNS
@@ -117,12 +117,17 @@ class Selection:
         """Each issue's id and users. Distinct users cannot be added up, so no counter has them."""
         if not (listed := _listed(issue_ids)) or self.slice_ids == []:
             return []
+        found = (
+            f"tracing_finding WHERE issue_id IN ({listed}) AND counted "
+            f"AND started_ms >= {self.since:d}{self._in_slices}"
+        )
+        query = f'SELECT issue_id, COUNT(DISTINCT "user") FROM {found} GROUP BY 1'
+        if self.since <= (self.catalogue.first_ms + now_ms()) // 2:
+            # For most of the history, it is quicker to go through all of it in the users' order.
+            pairs = f'SELECT DISTINCT issue_id, "user" FROM {found}'
+            query = f'SELECT issue_id, COUNT(pairs."user") FROM ({pairs}) AS pairs GROUP BY 1'
         with connection.cursor() as cursor:
-            cursor.execute(
-                'SELECT issue_id, COUNT(DISTINCT "user") FROM tracing_finding '
-                f"WHERE issue_id IN ({listed}) AND counted "
-                f"AND started_ms >= {self.since:d}{self._in_slices} GROUP BY 1"
-            )
+            cursor.execute(query)
             return list(cursor.fetchall())
 
     @property

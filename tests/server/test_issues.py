@@ -12,7 +12,7 @@ from tests.support import library
 from tests.support.recount import assert_counters_equal_a_recount
 from tests.support.transcripts import LIBRARY, TEXT, calls, conversation, says, tool, user
 from tracing import issues
-from tracing.clock import DAY, HOUR, now_ms
+from tracing.clock import DAY, HOUR, now_ms, to_iso
 from tracing.digest.worker import work_until_idle
 from tracing.escalation import find_escalations
 from tracing.investigation import Investigation
@@ -380,3 +380,16 @@ def test_a_new_schema_at_the_onset_is_named_as_on_the_tools_page(api, browser):
     api.send(*(one_turn(True, ago(9 - n / 4), tools=newer) for n in range(30)))
     page = browser.read(api.page(f"/issues/{Issue.objects.get(kind='invalid_arguments').pk}"))
     assert "Tool version <code>get_loan v2</code> first ran" in page
+
+
+@pytest.mark.parametrize(("span", "users"), [("24h", 2), ("30d", 3)])
+def test_each_user_of_the_range_counts_once(api, browser, span, users):
+    seen = [("a", 1), ("a", 2), ("b", 3), ("", 4), ("b", 200), ("c", 201)]
+    api.send(
+        *(
+            library.failing(f"t{hours}", user_id=name, started_at=to_iso(now_ms() - hours * HOUR))
+            for name, hours in seen
+        )
+    )
+    (ranked,) = browser.get(api.page(f"/issues?range={span}")).context["ranked"]
+    assert ranked.users == users
