@@ -64,6 +64,7 @@ def time_misstep(warm_up: Bodies, bodies: Bodies, options: argparse.Namespace) -
             masking = {"form": "masking", "masked": ["email", "phone", "national_id", "card"]}
             post_form(sign_in(server), f"{server.url}/p/1/data", masking)
         send(server, warm_up, key)
+        server.settle(key)
         empty = _stored_bytes(server)
         rate = spans_a_second(server, key, bodies)
         size = (_stored_bytes(server) - empty) / sum(count for _, count in bodies)
