@@ -53,6 +53,7 @@ def test_other_log_records_are_dropped_with_a_warning(api):
     assert api.get("status")["pending"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arrival", [list, reversed])
 def test_a_schema_that_a_trace_knows_is_its_tools_one_version(arrival):
     for folder in ("captures", "recorded"):

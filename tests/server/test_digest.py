@@ -49,6 +49,7 @@ def everything(api):
     }
 
 
+@pytest.mark.slow
 @given(
     order=st.permutations(SPANS + SPANS[:3]),
     cuts=st.lists(st.sampled_from(["", "", "request", "silence"]), min_size=9, max_size=9),

@@ -44,6 +44,7 @@ def crawl(browser, start):
     return pages
 
 
+@pytest.mark.slow
 def test_every_link_opens_and_users_text_stays_text(api, browser):
     labels = dict.fromkeys(["id", "agent", "model", "session_id", "prompt_version"], HOSTILE)
     asked = calls(HOSTILE, {HOSTILE: HOSTILE}, {"error": HOSTILE})

@@ -95,6 +95,7 @@ def test_on_call_adds_a_channel_asks_ticks_a_step_and_edits_the_playbook(page, s
     expect(page.locator("#history")).to_contain_text("admin")
 
 
+@pytest.mark.slow
 def test_an_mcp_client_walks_from_a_question_to_a_repro_and_a_run(server):
     keys = {scope: server.new_key("default", scope) for scope in ("read", "write")}
     send_burst(server, keys["write"], range(3))

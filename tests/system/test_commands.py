@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from badcases.replay.setfile import write_set
 from bench.servers import MISSTEP, Misstep
 from tests.support import otlp
@@ -112,6 +114,7 @@ def test_manage_py_migrates_everything(tmp_path, stack):
     assert "no issues" in server.run("check")
 
 
+@pytest.mark.slow
 def test_a_wheel_serves_its_templates_and_assets_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, CHECKOUT]
     subprocess.run(build, check=True, capture_output=True)

@@ -179,6 +179,7 @@ def test_a_broker_that_is_down_is_no_error(tmp_path):
         server.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["", "/ops/misstep"], ids=["stripped", "passed on"])
 def test_under_a_sub_path(tmp_path, prefix):
     with running_misstep(tmp_path, {"MISSTEP_URL": "https://tools.example/ops/misstep"}) as server:
