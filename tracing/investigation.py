@@ -48,19 +48,25 @@ class Change(NamedTuple):
 
 
 class _Traffic(NamedTuple):
-    """For each slice and each of the hours: the traces that were hit, and all of them."""
+    """For each slice, by place among the hours: the traces that were hit, and all of them.
+
+    A slice has only the hours in which it ran: there can be thousands, each short-lived.
+    """
 
     hours: list[int]
-    hit: dict[int, list[int]]
-    of: dict[int, list[int]]
+    hit: dict[int, dict[int, int]]
+    of: dict[int, dict[int, int]]
+
+    def added(self, by_slice: dict[int, dict[int, int]], parts: Collection[int]) -> list[int]:
+        sums = [0] * len(self.hours)
+        for part in parts:
+            for place, traces in by_slice[part].items():
+                sums[place] += traces
+        return sums
 
     def summed(self, parts: Collection[int]) -> dict[int, Rate]:
-        both = zip(_added(self.hit, parts), _added(self.of, parts), strict=True)
-        return {ms: Rate._make(pair) for ms, pair in zip(self.hours, both, strict=True) if pair[1]}
-
-
-def _added(by_slice: dict[int, list[int]], parts: Collection[int]) -> Iterator[int]:
-    return map(sum, zip(*(by_slice[part] for part in parts), strict=True))
+        hit, of = self.added(self.hit, parts), self.added(self.of, parts)
+        return {self.hours[n]: Rate(hit[n], of[n]) for n in compress(range(len(of)), of)}
 
 
 class Investigation:
@@ -83,13 +89,13 @@ class Investigation:
         rows = self.window.sums("facet", runs, groups, ["traces"], by_hour=True)
         hours = sorted({row[0] for row in rows})
         places = {ms: n for n, ms in enumerate(hours)}
-        of = {part: [0] * len(hours) for part in sorted({row[1] for row in rows})}
-        hit = {part: [0] * len(hours) for part in of}
+        of: dict[int, dict[int, int]] = {part: {} for part in sorted({row[1] for row in rows})}
+        hit: dict[int, dict[int, int]] = {part: {} for part in of}
         for ms, part, traces in rows:
             of[part][places[ms]] = traces
         for ms, part, traces in self._hit_by_hour("slice_id"):
             if ms in places and part in of:
-                hit[part][places[ms]] = min(traces, of[part][places[ms]])
+                hit[part][places[ms]] = min(traces, of[part].get(places[ms], 0))
         return _Traffic(hours, hit, of)
 
     def _hit_by_hour(self, column: str) -> list[tuple[int, Any, int]]:
@@ -155,7 +161,7 @@ class Investigation:
         """Some hours, and each value's traces in them."""
         if dimension not in _FACET_DIMENSIONS:
             traffic, slices = self._traffic, self._slices_by(dimension)
-            return traffic.hours, {v: list(_added(traffic.of, own)) for v, own in slices.items()}
+            return traffic.hours, {v: traffic.added(traffic.of, own) for v, own in slices.items()}
         hourly = self._hourly(dimension)
         hours = sorted(set[int]().union(*hourly.values()))
         return hours, {v: [own.get(ms, Rate()).of for ms in hours] for v, own in hourly.items()}
@@ -255,7 +261,10 @@ class Investigation:
     @cached_property
     def suspects(self) -> list[Suspect]:
         slices, traffic = self._catalogue.slices, self._traffic
-        rates = {part: Rate(sum(traffic.hit[part]), sum(of)) for part, of in traffic.of.items()}
+        rates = {
+            part: Rate(sum(traffic.hit[part].values()), sum(of.values()))
+            for part, of in traffic.of.items()
+        }
         tables = {
             name: [
                 Cell(slices[part], getattr(slices[part], name), rate)
